@@ -15,9 +15,12 @@ FLAGS = (
     *("--disable-background-networking", "--disable-component-update", "--disable-sync"),
 )
 PHONE = {"width": 360, "height": 640, "deviceScaleFactor": 1, "mobile": True}
+# Reads a copy: the page's canvas is made for drawing, and Chromium warns if that is read back again and again.
 COLOURED_PIXELS = """
 const canvas = document.getElementById(arguments[0]);
-const pixels = canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height).data;
+const copy = new OffscreenCanvas(canvas.width, canvas.height).getContext("2d", { willReadFrequently: true });
+copy.drawImage(canvas, 0, 0);
+const pixels = copy.getImageData(0, 0, canvas.width, canvas.height).data;
 return pixels.filter((red, at) => at % 4 === 0 && Math.abs(red - pixels[at + 2]) > 100).length;
 """
 
