@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/pip install --quiet
-PACKAGES := controller firmware_bridge policies sim
+PACKAGES := controller firmware_bridge policies sim spincount
 # The development install compiles a module when it is first used, which is quicker only if that is kept.
 unexport PYTHONDONTWRITEBYTECODE
 

@@ -50,8 +50,10 @@ def home(tmp_path, monkeypatch):
 @pytest.fixture
 def spincount(monkeypatch, capsys):
     """Runs the command line in this process."""
+    import logging
     import warnings
 
+    from controller.acquisition.logs import PACKAGES
     from controller.cli import main
     from firmware_bridge import SpincountWarning
 
@@ -61,6 +63,8 @@ def spincount(monkeypatch, capsys):
         with warnings.catch_warnings(), pytest.raises(SystemExit) as ended:
             warnings.simplefilter("always", SpincountWarning)
             main()
+        for package in PACKAGES:  # or the Python interface would print from here on
+            logging.getLogger(package).handlers.clear()
         return Outcome(ended.value.code or 0, *capsys.readouterr())
 
     return run

@@ -17,7 +17,7 @@ import numpy as np
 
 from benchmarks._timing import start
 from controller.daemon.access import load_token
-from controller.run_file import open_run
+from controller.runfile.reader import open_run
 
 ROUNDS, SECONDS, IDLE_S = 4, 5, 10
 PAGES, PAGE_POLL_S = 20, 0.25

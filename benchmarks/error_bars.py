@@ -6,21 +6,22 @@ from threading import Event
 
 import numpy as np
 
-from controller.backends import choose_backend
+from controller.acquisition.backends import choose_backend
+from controller.acquisition.goal import Goal
+from controller.acquisition.series import measure_series
+from controller.acquisition.setup import Setup
 from controller.evaluation.forecast import Plan
-from controller.goal import Goal
 from controller.methods.choose import choose_method
-from controller.series import Setup, measure_series
 from firmware_bridge import load_rig
 from sim import load_sample
 from sim.matrix import PRIORS, conditions_at
 
 
 def readings(plan: Plan, seconds: float, truth: dict[str, float], repeat: int, seed: int) -> np.ndarray:
-    hidden = [f"{key}={value}" for key, value in (truth | {"concentration_mM": plan.concentration_mM}).items()]
-    backend = choose_backend("sim", plan.rig, plan.sample, hidden, realtime=False)
+    hidden = truth | {"concentration_mM": plan.concentration_mM}
+    connector = choose_backend("sim", plan.rig, plan.sample, hidden)
     method = choose_method("fastest", plan.rig, plan.sample, plan.matrix)
-    setup = Setup(plan.rig, plan.sample, method, Goal(seconds), "sim", backend, plan.matrix)
+    setup = Setup(plan.rig, plan.sample, method, Goal(seconds), connector, plan.matrix)
     results = measure_series(setup, Event(), repeat=repeat, seed=seed)
     return np.array([(result.concentration_mM - plan.concentration_mM, result.std_error_mM) for result in results])
 

@@ -5,7 +5,7 @@ import tempfile
 from pathlib import Path
 
 from benchmarks._timing import last_result, start
-from controller.design.library import NAMES
+from controller.runfile.method_names import DESIGNED
 
 WHERE = ("--rig", "benchtop", "--set", "noise=456", "--json")
 
@@ -35,7 +35,7 @@ def seconds_to_one_percent(method: str, matrix: str) -> str:
 
 
 with tempfile.TemporaryDirectory() as os.environ["SPINCOUNT_HOME"]:
-    for name in (*NAMES, "policies"):
+    for name in (*DESIGNED, "policies"):
         plan = last_result(start("plan", *WHERE, "--method", name).communicate()[0])
         times = " | ".join(seconds_to_one_percent(name, matrix) for matrix in ("known", "unknown"))
         print(f"| `{name}` | {plan['ceiling_share']:.1%} | {times} |", flush=True)

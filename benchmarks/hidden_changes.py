@@ -8,15 +8,14 @@ from pathlib import Path
 import numpy as np
 import tomli_w
 
-from controller.analysis import Analysis
-from controller.header import Header
-from controller.loop import Loop, tape_ticks
+from controller.acquisition.analysis import Analysis
 from controller.methods.choose import choose_method
+from controller.runfile.header import Header
 from firmware_bridge import load_rig
 from firmware_bridge.backend import RunRequest
-from firmware_bridge.tape import new_tape
+from firmware_bridge.loop import run_unrecorded
 from sim import load_sample
-from sim.backend import simulated_backends
+from sim.virtual.backend import simulated_backends
 
 RUNS, TICKS = int(sys.argv[1]) if sys.argv[1:] else 1000, 50_000
 METHODS = ("policies", "fastest", "policies", "one-pulse", "policies", "ernst", "cw", "ssfp", "carr-purcell")
@@ -56,14 +55,11 @@ def hidden_change(folder: Path) -> list[str]:
 def outcome(name: str, matrix: str, concentration_mM: float, truth: list[str], seed: int) -> str:
     method = methods[name]
     backend = simulated_backends(rig, caffeine, [*truth, f"concentration_mM={concentration_mM}"], False)(seed)
-    pace = backend.prepare(RunRequest(TICKS, method.feedback))
-    tape = new_tape(max(TICKS, tape_ticks(pace)))
-    backend.start(tape)
-    Loop(rig, method, backend, pace, tape).run(TICKS, lambda _: False, RunRequest(0, False).stop)
-    header = Header(rig=rig, sample=caffeine, backend="sim", method=name, phases=(), hashes={}, seed=0, matrix=matrix)
-    analysis = Analysis(header, "")
-    analysis.update(tape[:TICKS])
-    analysis.estimator.conclude(lambda: [tape[:TICKS]])
+    ticks = run_unrecorded(rig, method.bind, backend, RunRequest(TICKS, method.feedback))
+    facts = {"backend": "sim", "capabilities": {"simulated": True}, "phases": (), "hashes": {}, "seed": 0}
+    analysis = Analysis(Header(rig=rig, sample=caffeine, method=name, matrix=matrix, **facts), "")
+    analysis.update(ticks)
+    analysis.estimator.conclude(lambda: [ticks])
     result = analysis.result()
     if not result.valid:
         return "marked"

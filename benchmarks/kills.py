@@ -12,11 +12,11 @@ from pathlib import Path
 import h5py
 
 from benchmarks._timing import SPINCOUNT
-from controller.export import export_csv
-from controller.plot import plot_run
+from controller.acquisition.status import read_status, shared_status_file
+from controller.records.export import export_csv
+from controller.records.plot import plot_run
 from controller.records.reanalysis import reanalyse
 from controller.records.report import report_html
-from controller.status import read_status, shared_board
 
 KILLS, LATEST_S, TICK_S = 50, 2.5, 200e-6
 # A paced run's recorder is in a session of its own, which only the last of these reaches.
@@ -42,7 +42,9 @@ def kill_one(path: Path, paced: bool, victim: str, after_s: float) -> float:
     with h5py.File(path) as plain:
         ticks = len(plain["ticks"][:])
     result = reanalyse(path)
-    assert export_csv(path, path.with_suffix(".csv")) == result.ticks == ticks >= read_status(shared_board()).ticks
+    assert (
+        export_csv(path, path.with_suffix(".csv")) == result.ticks == ticks >= read_status(shared_status_file()).ticks
+    )
     assert not result.std_error_mM or abs(result.concentration_mM - 57) < 6 * result.std_error_mM
     plot_run(path, path.with_suffix(".png"))
     assert "Provenance" in report_html(path)

@@ -7,18 +7,17 @@ policy, limits, encoding, decoding and the three system calls all count, and wai
 import select
 import time
 from contextlib import closing
-from threading import Event
 
 import numpy as np
 
 from benchmarks._timing import median_seconds, plain_inferences
-from controller.loop import Loop, tape_ticks
 from controller.methods.choose import choose_method
 from firmware_bridge import load_rig
 from firmware_bridge.backend import RunRequest
 from firmware_bridge.board.backend import SerialBackend
 from firmware_bridge.board.protocol import Arm, Drive, Fate, Sample
-from firmware_bridge.tape import new_tape
+from firmware_bridge.loop import Loop, ring_ticks
+from firmware_bridge.ring import new_ring
 from sim import load_sample
 from tests.firmware_bridge.board.scripted import ScriptedBoard
 
@@ -57,12 +56,12 @@ def median_tick_s() -> float:
     with closing(TimedBackend(board)) as backend:
         with board.answering():
             pace = backend.prepare(RunRequest(TICKS, feedback=True))
-        tape = new_tape(tape_ticks(pace))
-        loop = Loop(rig, method, backend, pace, tape)
-        backend.start(tape)
-        loop.run(TICKS, lambda _: False, Event())
+        ring = new_ring(ring_ticks(pace))
+        loop = Loop(rig, method.bind(ring), backend.exchange, pace, ring, TICKS)
+        backend.start(ring)
+        loop.run()
     board.unplug()
-    assert tape["valid"].sum() == TICKS
+    assert ring["valid"].sum() == TICKS
     return float(np.median(backend.work_s))
 
 

@@ -11,9 +11,9 @@ from threading import Event
 
 import numpy as np
 
-from controller.backends import choose_backend
-from controller.goal import Goal
-from controller.series import choose_setup, measure_series
+from controller.acquisition.backends import choose_backend
+from controller.acquisition.series import measure_series
+from controller.acquisition.setup import choose_setup
 from controller.tuneup.spectrometer import Spectrometer
 from controller.tuneup.tune_up import tune_up
 from firmware_bridge.rig import load_rig
@@ -26,11 +26,11 @@ MEASURED_SECONDS = (5, 60)
 def trial(seed: int, corner: tuple[float, ...], folder: Path) -> dict[str, float]:
     offset_hz, b1_scale, t1_scale, t2_scale = corner
     random = np.random.default_rng(seed)
-    truth = [f"offset_hz={offset_hz}", f"b1_scale={b1_scale}", f"t1_scale={t1_scale}", f"t2_scale={t2_scale}"]
-    truth += [f"phase_deg={random.uniform(-180, 180)}", f"swap_channels={random.integers(2)}"]
+    truth = {"offset_hz": offset_hz, "b1_scale": b1_scale, "t1_scale": t1_scale, "t2_scale": t2_scale}
+    truth |= {"phase_deg": random.uniform(-180, 180), "swap_channels": random.integers(2)}
     rig, sample, out = load_rig("benchtop", {"noise": 45}), load_sample(), folder / "rig.toml"
     started_s = time.process_time()
-    spectrometer = Spectrometer("sim", choose_backend("sim", rig, sample, truth, False), seed, Event())
+    spectrometer = Spectrometer(choose_backend("sim", rig, sample, truth), seed, Event())
     found = tune_up(spectrometer, rig, sample, out, None, 600)
     assert found.valid, found.flags
     row = {
@@ -43,7 +43,7 @@ def trial(seed: int, corner: tuple[float, ...], folder: Path) -> dict[str, float
         "CPU time (s)": time.process_time() - started_s,
     }
     for seconds in MEASURED_SECONDS:
-        (result,) = measure_series(choose_setup(Goal(seconds), rig=str(out), truth=truth), Event(), seed=seed)
+        (result,) = measure_series(choose_setup(seconds=seconds, rig=out, truth=truth), Event(), seed=seed)
         row[f"{seconds} s measurement: error (%)"] = 100 * (result.concentration_mM / 57 - 1)
         row[f"{seconds} s measurement: its std error (%)"] = 100 * result.std_error_mM / 57
         row[f"{seconds} s measurement: not valid"] = not result.valid

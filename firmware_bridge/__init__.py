@@ -1,6 +1,18 @@
 """The instrument: its description, the backend protocol and the output limits."""
 
+from firmware_bridge.backend import Backend, Capabilities, Connector, Pace, RunRequest
 from firmware_bridge.errors import InputError, InstrumentFault, SpincountWarning
 from firmware_bridge.rig import Rig, load_rig
 
-__all__ = ["InputError", "InstrumentFault", "Rig", "SpincountWarning", "load_rig"]
+__all__ = [
+    "Backend",
+    "Capabilities",
+    "Connector",
+    "InputError",
+    "InstrumentFault",
+    "Pace",
+    "Rig",
+    "RunRequest",
+    "SpincountWarning",
+    "load_rig",
+]

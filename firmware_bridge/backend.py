@@ -1,10 +1,17 @@
 """What the loop needs from an instrument, simulated or real."""
 
+import math
+from collections.abc import Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 from threading import Event
-from typing import NamedTuple, Protocol
+from typing import Any, ClassVar, NamedTuple, Protocol
 
 import numpy as np
+from pydantic import Field
+
+from firmware_bridge.rig import Rig
+from firmware_bridge.settings import Settings
 
 # Every run starts from equilibrium. After a rest of this many T1 a saturated sample is within 0.1% of it.
 REST_T1 = 7
@@ -38,11 +45,11 @@ class Backend(Protocol):
         Raises InputError if it cannot carry the run.
         """
 
-    def start(self, tape: np.ndarray) -> None:
-        """Takes the run's tape. Tick 0 begins no sooner than the first exchange."""
+    def start(self, ring: np.ndarray) -> None:
+        """Takes the run's ring. Tick 0 begins no sooner than the first exchange."""
 
     def exchange(self, commanded: int, wanted: int) -> None:
-        """Sends the tape's unsent commands of ticks before `commanded`, and fills in its ticks before `wanted`.
+        """Sends the ring's unsent commands of ticks before `commanded`, and fills in its ticks before `wanted`.
 
         Raises InstrumentFault if the instrument fails.
         """
@@ -52,3 +59,52 @@ class Backend(Protocol):
 
     def traffic(self) -> str:
         """The latest messages to and from the instrument, a line each, to be kept with the run."""
+
+
+class Capabilities(Settings):
+    """What a kind of backend can do. The controller asks this and never its name, and each run file keeps it."""
+
+    simulated: bool = False  # it takes a truth and a seed, its scale is absolute, and each run has a new magnet
+    streams: bool = True  # readings arrive during the run, so the field can be trimmed as it goes
+    longest_ticks: int | None = None  # of one run
+    # Of a converter that it adds to the rig's own, in the unit of signal.
+    quantum: float = Field(0.0, ge=0, le=1e15)
+    full_scale: float | None = Field(None, gt=0)
+
+    def as_heard(self, rig: Rig) -> Rig:
+        """The rig as the estimator must see it behind that converter, which adds noise and clips."""
+        if self.full_scale is None:
+            return rig
+        noise = math.hypot(rig.noise or 0, self.quantum / math.sqrt(12))
+        return rig.model_copy(update={"noise": noise, "full_scale": min(rig.full_scale or math.inf, self.full_scale)})
+
+
+@dataclass(frozen=True)
+class Connector:
+    """What `--backend NAME[:ADDRESS]` names. It opens no device; it makes the backend of each run.
+
+    A package adds one by naming its subclass in the entry point group `spincount.backends`.
+    """
+
+    ADDRESS: ClassVar[str] = ""  # what must follow the colon, such as PORT
+
+    name: str
+    address: str
+    rig: Rig
+    home: Path  # for what it must remember between runs
+    # Only a simulated one has any use for these.
+    sample: Any
+    truth: Mapping[str, Any]
+    realtime: bool
+
+    @property
+    def capabilities(self) -> Capabilities:
+        return Capabilities()
+
+    @property
+    def serial_port(self) -> str | None:
+        """Where spincount's own board is, if that is what it reaches."""
+        return None
+
+    def backend(self, seed: int) -> Backend:
+        raise NotImplementedError

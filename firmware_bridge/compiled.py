@@ -5,18 +5,34 @@ from functools import partial
 from typing import Any, TypeVar
 
 import numba
-from numba.extending import intrinsic
+from numba.extending import intrinsic, overload, register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Every liberty of fastmath but the assumption that no NaN occurs: the limits have to see one.
 _FAST_MATH = {"contract", "reassoc", "nsz", "arcp"}
-_OPTIONS = {"cache": True, "fastmath": _FAST_MATH, "error_model": "numpy", "_nrt": False, "forceinline": True}
+_INLINED = {"fastmath": _FAST_MATH, "error_model": "numpy", "_nrt": False, "forceinline": True}
+_OPTIONS = {"cache": True, **_INLINED}
 
 
 def tick_function(function: Function) -> Function:
     """Compiles `function`, cached on disk. Without numba's runtime it cannot allocate, and counts no references."""
     return numba.njit(**_OPTIONS)(function)
+
+
+def shared_function(function: Function) -> Function:
+    """Plain Python where Python calls it, and compiled into any tick_function that calls it."""
+    return register_jitable(**_INLINED)(function)
+
+
+def compiled_as(replacement: Callable[..., Any]) -> Callable[[Function], Function]:
+    """Makes a tick_function that calls the decorated function call `replacement`, of the same signature, instead."""
+
+    def register(function: Function) -> Function:
+        overload(function, jit_options=_INLINED, strict=False)(lambda *_: replacement)
+        return function
+
+    return register
 
 
 def long_function(function: Function) -> Function:

@@ -5,7 +5,7 @@ from pydantic import Field
 from firmware_bridge.settings import Settings
 
 STEPS_PER_S = 15
-# What is measured beside the magnet, in the order of the tape's `sensors`.
+# What is measured beside the magnet, in the order of the ring's `sensors`.
 SENSORS = ("room_k", "mains_error_hz", "mains_v", "load_a")
 
 

@@ -59,13 +59,13 @@ def limit(gate: np.void, wanted: float) -> float:
 
 
 @tick_function
-def limit_commands(gates: np.ndarray, tape: np.ndarray, start: int, stop: int) -> bool:
-    """Passes the tape's commands through the gate, in place. False if one of them was not a number."""
-    sound = True
+def limit_commands(gates: np.ndarray, ring: np.ndarray, start: int, stop: int) -> bool:
+    """Passes the ring's commands through the gate, in place. False if one of them was not a number."""
+    finite = True
     for tick in range(start, stop):
-        row = tape[tick & (len(tape) - 1)]
+        row = ring[tick & (len(ring) - 1)]
         wanted = row["command"]
-        sound &= math.isfinite(wanted)
+        finite &= math.isfinite(wanted)
         row["command"] = limit(gates[0], np.float64(wanted))
         row["limited"] = row["command"] != wanted
-    return sound
+    return finite

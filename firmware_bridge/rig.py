@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from firmware_bridge.field import STEPS_PER_S, Magnet, Trim
-from firmware_bridge.settings import Settings, load_toml, validate
+from firmware_bridge.settings import Settings, Stored, load_toml, validate
 from firmware_bridge.visa.bench import Bench
 
 PRESETS = Path(__file__).parent / "rigs"
@@ -40,7 +40,7 @@ class Tuning(Settings):
     t2_scale: float = Field(1.0, ge=1e-3, le=1e3)
 
 
-class Rig(Settings):
+class Rig(Stored):
     """An instrument. docs/rigs.md explains each key."""
 
     format_version: Literal[1] = 1

@@ -3,9 +3,9 @@
 import difflib
 import re
 import tomllib
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
@@ -38,6 +38,35 @@ class Settings(BaseModel):
                 raise ValueError(f"'{name}' cannot be true or false")
             matched[name] = value
         return matched
+
+
+class Stored(Settings):
+    """Something that users keep. Its `format_version` defaults to today's, and every earlier one is upgraded to that.
+
+    To change a format, raise that default and add the step from the version before to UPGRADES.
+    """
+
+    UPGRADES: ClassVar[Mapping[int, Callable[[dict[str, Any]], dict[str, Any]]]] = {}
+
+    @model_validator(mode="before")
+    @classmethod
+    def _upgrade(cls, given: Any) -> Any:
+        keys = [key for key in given if str(key).lower() == "format_version"] if isinstance(given, Mapping) else []
+        if not keys or type(found := given[keys[0]]) is not int or found < 1:
+            return given
+        current, values = cls.model_fields["format_version"].default, dict(given)
+        if found > current:
+            raise ValueError(too_new(found))
+        try:
+            for version in range(found, current):
+                values = cls.UPGRADES[version](values)
+        except (KeyError, TypeError, AttributeError) as error:
+            raise ValueError(f"damaged, as it is not laid out like version {found} ({error!r:.100})") from None
+        return values | {keys[0]: current}
+
+
+def too_new(format_version: int) -> str:
+    return f"format_version {format_version} is from a newer spincount; upgrade to open it"
 
 
 Model = TypeVar("Model", bound=BaseModel)

@@ -2,11 +2,11 @@
 
 from contextlib import contextmanager
 
-from controller.bench_rig import write_bench_rig
+from controller.files.bench_rig import write_bench_rig
 from firmware_bridge.rig import Rig, load_rig
 from firmware_bridge.visa.rest import Clock
 from sim.sample import Sample, load_sample
-from sim.scpi.bench import LoopbackBench
+from sim.virtual.scpi.bench import LoopbackBench
 
 
 @contextmanager

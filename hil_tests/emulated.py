@@ -163,10 +163,10 @@ class _Controls:
 
 def _serve(trace, rig, overrides, sample, truth, seed, patience_s):
     from firmware_bridge.rig import load_rig
-    from sim.emulator.coil import Coil
-    from sim.emulator.port import emulated_port
     from sim.sample import load_sample
-    from sim.truth import parse_truth
+    from sim.virtual.emulator.coil import Coil
+    from sim.virtual.emulator.port import emulated_port
+    from sim.virtual.truth import parse_truth
 
     coil = Coil(load_rig(rig, overrides), load_sample(sample), parse_truth(truth), seed)
     with Path(trace).open("w") as file:

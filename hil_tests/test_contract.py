@@ -1,32 +1,44 @@
 """What the loop relies on, of every backend."""
 
+import subprocess
+import sys
 from contextlib import closing
-from threading import Event
+from pathlib import Path
 
 import numpy as np
 import pytest
 
-from controller.loop import Loop, tape_ticks
+from controller.acquisition.backends import choose_backend
 from controller.methods.waveform import Waveform
 from firmware_bridge import load_rig
 from firmware_bridge.backend import RunRequest
 from firmware_bridge.board.backend import SerialBackend
-from firmware_bridge.tape import new_tape
+from firmware_bridge.loop import Loop, ring_ticks
+from firmware_bridge.ring import new_ring
 from firmware_bridge.visa.backend import VisaBackend
 from hil_tests.bench import InstantClock
 from hil_tests.conftest import TRUTH_MM
 from sim import load_sample
-from sim.backend import simulated_backends
 from sim.model import spins_of
 from sim.spins import play
+from sim.virtual.backend import simulated_backends
 
 TICKS = 1200
 DRIVE = np.pad(np.sin(2.05 * np.arange(60)), (40, TICKS - 100))
 
 
+@pytest.fixture
+def toy(tmp_path, monkeypatch):
+    """Installs another package's backend."""
+    install = ["install", "--quiet", "--no-index", "--no-build-isolation", "--target", tmp_path / "site"]
+    subprocess.run([sys.executable, "-m", "pip", *install, Path(__file__).with_name("toy_backend")], check=True)
+    monkeypatch.syspath_prepend(tmp_path / "site")
+
+
 @pytest.fixture(
     params=[
         "sim",
+        "toy",
         pytest.param("serial", marks=pytest.mark.real("port")),
         pytest.param("visa", marks=pytest.mark.real("visa")),
     ]
@@ -36,6 +48,10 @@ def instrument(request, tmp_path):
     if request.param == "visa":
         rig = request.getfixturevalue("bench_rig")
         return rig, lambda: VisaBackend(rig, tmp_path, None if request.config.getoption("visa") else InstantClock())
+    if request.param == "toy":
+        request.getfixturevalue("toy")
+        rig = load_rig("paper")
+        return rig, lambda: choose_backend(f"toy:{TRUTH_MM}", rig, load_sample()).backend(0)
     rig = load_rig("pico")
     if request.param == "serial":
         port = request.getfixturevalue("port")
@@ -52,14 +68,14 @@ def test_the_contract(instrument, request):
     with closing(new_backend()) as backend:
         pace = backend.prepare(RunRequest(TICKS, feedback=False, rest_s=14))
         assert 1 <= pace.stride_ticks <= pace.lead_ticks
-        tape = new_tape(tape_ticks(pace))
-        loop = Loop(rig, Waveform("contract", DRIVE), backend, pace, tape)
-        backend.start(tape)
-        loop.run(TICKS, lambda _: False, Event())
+        ring = new_ring(ring_ticks(pace))
+        loop = Loop(rig, Waveform("contract", DRIVE).bind(ring), backend.exchange, pace, ring, TICKS)
+        backend.start(ring)
+        loop.run()
     backend.close()  # and again
     assert isinstance(backend.traffic(), str)
 
-    rows = tape[:TICKS]
+    rows = ring[:TICKS]
     assert loop.received == TICKS and rows["valid"].mean() > 0.99 and rows["missed"].mean() < 0.01
     np.testing.assert_allclose(rows["drive"], DRIVE * (rows["missed"] == 0), atol=1 / 32000)
     assert (np.abs(rows["drive"]) <= np.abs(rows["command"])).all() and (rows["temperature_k"] > 200).all()
@@ -68,3 +84,16 @@ def test_the_contract(instrument, request):
         drive = rows["drive"].astype(float)
         expected = TRUTH_MM * play(spins_of(rig, load_sample()), drive) + rig.feedthrough * drive
         assert np.std(rows["mx"] + 1j * rows["my"] - expected) == pytest.approx(2**0.5 * rig.noise, rel=0.15)
+
+
+def test_another_packages_backend_measures_and_its_runs_outlive_it(toy, spincount, tmp_path):
+    options = ["--method", "one-pulse", "--seconds", 1, "--seed", 0, "--json"]
+    result = spincount("measure", "--backend", "toy:31", *options).result
+    assert result["concentration_mM"] == pytest.approx(31, abs=4 * result["std_error_mM"]) and result["valid"]
+    assert result["flags"] == ["uncalibrated"] and not result["simulated"]
+    assert "toy:MM" in spincount("measure", "--backend", "toy", *options).err
+    assert "toy or visa" in spincount("measure", "--backend", "other", *options).err
+    assert "--truth" in spincount("measure", "--backend", "toy:31", "--truth", "t1_scale=2", *options).err
+    sys.path.remove(str(tmp_path / "site"))
+    assert spincount("measure", "--backend", "toy:31", *options).status == 2
+    assert spincount("reanalyse", result["run_file"], "--json").result == result

@@ -13,13 +13,13 @@ from firmware_bridge.board.protocol import Arm, Decoder, Disarm, Drive, Fault, H
 from firmware_bridge.errors import InstrumentFault
 from firmware_bridge.firmware import IMAGE, uf2
 from firmware_bridge.rig import load_rig
-from firmware_bridge.tape import new_tape
+from firmware_bridge.ring import new_ring
 from hil_tests.emulated import read_trace
-from sim.emulator.coil import Coil
-from sim.emulator.machine import BOOT_NS, Machine
-from sim.instrument import Instrument
 from sim.sample import load_sample
-from sim.truth import Truth
+from sim.virtual.emulator.coil import Coil
+from sim.virtual.emulator.machine import BOOT_NS, Machine
+from sim.virtual.instrument import Instrument
+from sim.virtual.truth import Truth
 
 RIG = load_rig("pico", {"noise": 0})
 ARM = Arm(7, 200, 20000, 30000, 1000, 2**63, 1000, 20)
@@ -96,10 +96,10 @@ def test_commands_reach_the_spins_and_their_signal_comes_back(pico):
     coil = pico.trace()["coil"]
     assert np.rint(coil[np.flatnonzero(coil)[0] - 1 :][:200] * 32767).tolist() == codes
 
-    tape = new_tape(200)
-    tape["command"][:200] = np.array(codes) / 32767
-    Instrument(RIG, load_sample(), Truth(), 0, tape, 200, gated=False).play_until(200)
-    expected = np.c_[tape["mx"], tape["my"]][:200] / RIG.full_scale * 32768
+    ring = new_ring(200)
+    ring["command"][:200] = np.array(codes) / 32767
+    Instrument(RIG, load_sample(), Truth(), 0, ring, 200, gated=False).play_until(200)
+    expected = np.c_[ring["mx"], ring["my"]][:200] / RIG.full_scale * 32768
     assert np.abs(expected).max() > 1000
     assert np.abs([(sample.x, sample.y) for sample in heard] - expected).max() <= 1
 

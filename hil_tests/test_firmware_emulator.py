@@ -13,7 +13,7 @@ from firmware_bridge.board.link import Link
 from firmware_bridge.board.protocol import BAUD, Arm, Decoder, Disarm, Drive, Fault, Hello, Sample, State, encode
 from firmware_bridge.firmware import IMAGE
 from hil_tests.emulated import EmulatedBoard, read_trace
-from sim.emulator import install
+from sim.virtual.emulator import install
 
 ARM = Arm(7, 200, 32767, 65534, 1000, 2**63, 0, 10)
 

@@ -10,7 +10,7 @@ from firmware_bridge.backend import RunRequest
 from firmware_bridge.visa import backend
 from hil_tests.bench import InstantClock, loopback_bench
 from hil_tests.conftest import TRUTH_MM
-from sim.scpi.device import OUT_OF_RANGE, Refusal
+from sim.virtual.scpi.device import OUT_OF_RANGE, Refusal
 
 
 @pytest.fixture(autouse=True)
@@ -107,7 +107,7 @@ def test_what_the_bench_cannot_do_is_refused_undriven(measure, bench, arguments,
 
 
 def test_the_sample_rests_between_runs_and_the_bench_has_one_owner(bench_rig, clock, home, spincount, tmp_path):
-    from controller.bench_rig import write_bench_rig
+    from controller.files.bench_rig import write_bench_rig
 
     write_bench_rig(bench_rig, tmp_path / "rig.toml")
     command = (

@@ -7,13 +7,13 @@ import onnx
 from pydantic import Field, model_validator
 
 from firmware_bridge.errors import InputError
-from firmware_bridge.settings import Settings, validate
+from firmware_bridge.settings import Stored, validate
 from policies.observation import MIN_DWELL_TICKS
 
 Role = Literal["chirp", "spoil", "toggle"]
 
 
-class Card(Settings):
+class Card(Stored):
     """Stored in the model's `metadata_props`, a key for each field, each value in JSON."""
 
     format_version: Literal[1] = 1

@@ -1,24 +1,21 @@
 """Scores a set of policies in closed loop on the simulator, through the decision that a measurement uses."""
 
-from contextlib import closing
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from firmware_bridge.backend import RunRequest
-from firmware_bridge.compiled import bind_span
-from firmware_bridge.errors import InstrumentFault
-from firmware_bridge.limits import limit_commands, new_gates
+from firmware_bridge.loop import run_unrecorded
 from firmware_bridge.rig import Rig
-from firmware_bridge.tape import new_tape
 from policies.decision import bind_decision
 from policies.loading import PolicySet
 from policies.observation import SPOIL
-from sim.backend import simulated_backends
 from sim.model import spins_of
 from sim.polarising import schedule_of
 from sim.sample import Sample
 from sim.spins import levels_of, play
+from sim.virtual.backend import simulated_backends
 
 JUDGED_TICKS = 250
 
@@ -36,32 +33,22 @@ class Score(NamedTuple):
 def run_closed_loop(
     policies: PolicySet, rig: Rig, sample: Sample, concentration_mM: float, ticks: int, seed: int
 ) -> np.ndarray:
-    """The tape of one noisy run."""
-    tape = new_tape(ticks)
-    decide = bind_decision(policies, rig, tape, schedule_of(rig, sample))
-    gate = bind_span(limit_commands, new_gates(rig), tape)
+    """The ticks of one noisy run."""
     backend = simulated_backends(rig, sample, [f"concentration_mM={concentration_mM}"], realtime=False)(seed)
-    with closing(backend):
-        backend.prepare(RunRequest(ticks, feedback=True))
-        backend.start(tape)
-        for tick in range(ticks):
-            decide(tick, tick + 1)
-            if not gate(tick, tick + 1):
-                raise InstrumentFault(f"a policy's output in tick {tick} is not a number; train it again")
-            backend.exchange(tick + 1, tick + 1)
-    return tape[:ticks]
+    bind = partial(bind_decision, policies, rig, schedule=schedule_of(rig, sample))
+    return run_unrecorded(rig, bind, backend, RunRequest(ticks, feedback=True))
 
 
-def score_run(tape: np.ndarray, rig: Rig, sample: Sample) -> Score:
+def score_run(ring: np.ndarray, rig: Rig, sample: Sample) -> Score:
     """The figures of a run that began with a chirp, from equilibrium or after pre-polarising."""
 
     def replay(levels: np.ndarray) -> np.ndarray:
         return np.abs(play(spins_of(rig, sample), levels))[first:] / sample.atoms
 
-    levels, first, ticks = levels_of(tape["drive"], tape["polarised"]), tape["polarised"].argmin(), len(tape)
-    amplitude, tape = replay(levels), tape[first:]
-    toggles = np.flatnonzero(np.diff(tape["phase"] == SPOIL)) + 1
-    phase_ticks = np.diff(toggles, prepend=0, append=len(tape))
+    levels, first, ticks = levels_of(ring["drive"], ring["polarised"]), ring["polarised"].argmin(), len(ring)
+    amplitude, ring = replay(levels), ring[first:]
+    toggles = np.flatnonzero(np.diff(ring["phase"] == SPOIL)) + 1
+    phase_ticks = np.diff(toggles, prepend=0, append=len(ring))
     spoiling, first_spoil_ticks = 0.0, 0
     if len(toggles):
         start, first_spoil_ticks = toggles[0], int(phase_ticks[1])
@@ -72,6 +59,6 @@ def score_run(tape: np.ndarray, rig: Rig, sample: Sample) -> Score:
         chirp_peak=float(amplitude[: min(JUDGED_TICKS, phase_ticks[0])].max()),
         spoiling=spoiling,
         first_spoil_ticks=first_spoil_ticks,
-        information_rate=float(np.sum(amplitude**2 * tape["valid"]) / ticks),
+        information_rate=float(np.sum(amplitude**2 * ring["valid"]) / ticks),
         longest_phase_ticks=int(phase_ticks.max()),
     )

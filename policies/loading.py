@@ -2,6 +2,7 @@
 
 import hashlib
 import warnings
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -122,8 +123,14 @@ def _lift_checked(model: onnx.ModelProto, session: Session, card: Card) -> Dense
     return dense if _agree(np.array([forward(dense, probe) for probe in probes]), session.outputs(probes)) else None
 
 
-def shipped_folder(rig: Rig) -> Path:
-    """The policies that ship for this rig, or else those of `paper`."""
+def shipped_folder(rig: Rig, hashes: Mapping[str, str] | None = None) -> Path:
+    """The policies that have these `hashes`, or those that ship for this rig, or else those of `paper`.
+
+    A set that has shipped is never deleted: when a better one takes its name, it moves to another folder here.
+    """
+    for folder in sorted(SHIPPED.iterdir()) if hashes else ():
+        if {path.stem: hashlib.sha256(path.read_bytes()).hexdigest() for path in folder.glob("*.onnx")} == hashes:
+            return folder
     return {folder.name: folder for folder in SHIPPED.iterdir()}.get(rig.name, SHIPPED / "paper")
 
 

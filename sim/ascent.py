@@ -22,8 +22,8 @@ def ascend(score: Score, start: np.ndarray, rig: Rig, iterations: int, free: np.
 
     def loss(values: np.ndarray) -> tuple[float, np.ndarray]:
         drive[free] = values
-        (gain, slope), (fine, fine_slope) = score(drive), _breach(drive, rig)
-        return fine - gain, (fine_slope - slope)[free]
+        (gain, slope), (penalty, penalty_slope) = score(drive), _breach(drive, rig)
+        return penalty - gain, (penalty_slope - slope)[free]
 
     bounds = [(-rig.max_amplitude, rig.max_amplitude)] * len(free)
     drive[free] = minimize(
@@ -58,11 +58,11 @@ def _heat(drive: np.ndarray, rig: Rig) -> float:
 
 
 def _breach(drive: np.ndarray, rig: Rig) -> tuple[float, np.ndarray]:
-    """A smooth fine for passing the step and heating limits, and its gradient."""
+    """A smooth penalty for passing the step and heating limits, and its gradient."""
     steps = _steps(drive)
     over = np.sign(steps) * np.maximum(np.abs(steps) - rig.max_step, 0)
-    fine, slope = over @ over, 2 * (over - np.roll(over, -1))
+    penalty, slope = over @ over, 2 * (over - np.roll(over, -1))
     if (heat := _heat(drive, rig)) > 1:
-        fine += (heat - 1) ** 2
+        penalty += (heat - 1) ** 2
         slope += 4 * (heat - 1) * heat * drive / (drive @ drive)
-    return _STIFFNESS * fine, _STIFFNESS * slope
+    return _STIFFNESS * penalty, _STIFFNESS * slope

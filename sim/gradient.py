@@ -44,9 +44,9 @@ class Response:
         self._crossings = np.stack([turns.real, turns.imag, decays, rise * (1 - decays) / (1 - decay)], axis=1)
 
         weights = spins.table[:, 0, WEIGHT : WEIGHT + LANES].ravel()[: spins.size]
-        sounding = np.minimum(gaps, horizon_ticks or len(driven)) + 1
-        self._decays = weights * turn ** np.arange(sounding.max())[:, None]
-        self._groups = [(np.flatnonzero(sounding == ticks), ticks) for ticks in np.unique(sounding)]
+        lasting = np.minimum(gaps, horizon_ticks or len(driven)) + 1
+        self._decays = weights * turn ** np.arange(lasting.max())[:, None]
+        self._groups = [(np.flatnonzero(lasting == ticks), ticks) for ticks in np.unique(lasting)]
 
     def __call__(self, drive: np.ndarray, periodic: bool) -> tuple[np.ndarray, Pullback]:
         """The signal of each tick, and a call that turns d/dMx + i d/dMy of any score into its slope in `drive`."""

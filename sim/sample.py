@@ -6,7 +6,7 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, Field
 
 from firmware_bridge.rig import Rig
-from firmware_bridge.settings import Settings, load_toml
+from firmware_bridge.settings import Settings, Stored, load_toml
 from sim.nuclei import NUCLEI, nucleus_name
 
 PRESETS = Path(__file__).parent / "samples"
@@ -29,7 +29,7 @@ class Fitted(Settings):
     t2_scale: float = Field(ge=1e-3, le=1e3)
 
 
-class Sample(Settings):
+class Sample(Stored):
     """What is in the tube, apart from how much of it. `samples/caffeine-13c.toml` explains each key."""
 
     format_version: Literal[1] = 1

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import fft, ndimage, optimize, signal
 
-from controller.lab.fid import Fid
+from controller.fids.fid import Fid
 from firmware_bridge.errors import InputError
 
 MIN_WINDOW_BINS = 8

@@ -7,24 +7,23 @@ import re
 import statistics
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
-from pydantic import AwareDatetime, BaseModel, ConfigDict
+from pydantic import AwareDatetime
 
-from controller.calibration.scope import RunScope
-from controller.outputs import home, writing
-from controller.series import Setup
+from controller.acquisition.setup import Setup
+from controller.files.outputs import home, writing
 from firmware_bridge.errors import InputError
-from firmware_bridge.settings import read_text, validate
+from firmware_bridge.settings import Stored, read_text, validate
 
 MAX_CHART_BYTES = 64 << 20
+# A chart is found by a digest of its scope, which must stay what version 1 made it.
+_LATER_KEYS: dict[str, Any] = {"simulated": True}
 FEWEST_FOR_LIMITS, BASELINE_CHECKS, RUN_CHECKS = 5, 20, 9
 
 
-class Check(BaseModel):
+class Check(Stored):
     """One check. A number is null if its run gave none."""
-
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
     format_version: Literal[1] = 1
     time: AwareDatetime
@@ -47,7 +46,7 @@ class Limits(NamedTuple):
 
 def chart_path(setup: Setup, expected_mM: float) -> Path:
     """A new tune-up or calibration moves the level, so it starts a new chart."""
-    facts = [RunScope.of_setup(setup).model_dump(), setup.calibration and setup.calibration.created, expected_mM]
+    facts = [setup.scope.model_dump(exclude=_LATER_KEYS), setup.calibration and setup.calibration.created, expected_mM]
     digest = hashlib.sha256(json.dumps(facts, default=str).encode()).hexdigest()[:10]
     words = re.findall("[A-Za-z0-9]+", f"{setup.rig.name:.40} {setup.sample.name:.40}")
     return home() / "checks" / f"{'-'.join([*words, digest])}.jsonl"
@@ -62,8 +61,6 @@ def read_chart(path: Path) -> list[Check]:
             values = dict(json.loads(line))
         except (ValueError, TypeError, RecursionError):
             raise InputError(f"{path}, line {number}: damaged; delete that line") from None
-        if isinstance(found := values.get("format_version"), int) and found > 1:
-            raise InputError(f"{path}: format_version {found} is from a newer spincount; upgrade to open it")
         checks.append(validate(Check, values, f"{path}, line {number}"))
     return checks
 

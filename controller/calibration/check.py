@@ -7,13 +7,16 @@ from datetime import UTC, datetime
 from pathlib import Path
 from threading import Event
 
+from controller.acquisition.series import measure_series
+from controller.acquisition.setup import Setup
 from controller.calibration.chart import Check, append_check, chart_path, chart_problems, read_chart
 from controller.calibration.plots import plot_chart
+from controller.files.outputs import writing
 from controller.methods.choose import choose_method
-from controller.outputs import writing
-from controller.result import Result, in_order
-from controller.series import Setup, measure_series
-from controller.summary import advice_lines, labelled_lines, with_error
+from controller.results.flags import advice_lines, in_order
+from controller.results.outcome import Outcome
+from controller.results.result import Result
+from controller.results.wording import labelled_lines, with_error
 from firmware_bridge.errors import InputError, InstrumentFault
 
 SIGMAS = 4
@@ -29,10 +32,14 @@ PROBLEMS = {
 }
 
 
+class Checked(Check, Outcome):
+    plot: str
+
+
 def run_check(
     setup: Setup, expected_mM: float, tolerance: float, stop: Event, seed: int | None = None, progress: bool = False
-) -> tuple[Check, Path]:
-    """The check, which is added to its chart, and the chart's plot."""
+) -> Checked:
+    """The check, which is added to its chart."""
     if not expected_mM > 0:
         raise InputError("--concentration: a check needs a standard above 0 mM, not a blank")
     if not 0 < tolerance < 1:
@@ -53,8 +60,8 @@ def run_check(
         raise InstrumentFault("the check was stopped, and is not added to the chart")
     check = judge(results, expected_mM, tolerance, earlier)
     append_check(chart, check)
-    plot_chart([*earlier, check], tolerance, setup, chart.with_suffix(".png"))
-    return check, chart.with_suffix(".png")
+    plot_chart([*earlier, check], tolerance, setup, plot := chart.with_suffix(".png"))
+    return Checked(**dict(check), plot=str(plot)).shown_as(_describe(check, setup.scope.title, plot), plot)
 
 
 def judge(results: Sequence[Result], expected_mM: float, tolerance: float, earlier: Sequence[Check]) -> Check:
@@ -97,7 +104,7 @@ def _ratio(results: Sequence[Result]) -> tuple[float | None, float | None]:
     return ours / theirs, math.hypot(our_error, their_error * ours / theirs) / theirs
 
 
-def describe_check(check: Check, title: str, plot: Path) -> str:
+def _describe(check: Check, title: str, plot: Path) -> str:
     rows = []
     if check.concentration_mM is not None and check.std_error_mM is not None:
         reading = with_error(check.concentration_mM, check.std_error_mM)

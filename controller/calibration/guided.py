@@ -6,11 +6,12 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
-from controller.calibration.model import MAX_STANDARDS
 from controller.calibration.standards import COLUMNS, parse_concentration
-from controller.outputs import refuse_existing, replacing
-from controller.result import Result
-from controller.summary import advice_lines, with_error
+from controller.files.outputs import refuse_existing, replacing
+from controller.results.flags import advice_lines
+from controller.results.result import Result
+from controller.results.wording import with_error
+from controller.runfile.calibration import MAX_STANDARDS
 from firmware_bridge.errors import InputError, InstrumentFault
 
 
@@ -47,10 +48,10 @@ def collect_standards(measure: Callable[[float, int], Result], table: Path) -> N
 def _ask(number: int) -> float | None:
     while True:
         _say(f"Put in standard {number} and type its concentration in mM (0 for a blank, nothing to finish): ", end="")
-        if not (answer := sys.stdin.readline(200).strip()):
-            return None
         try:
-            return parse_concentration(answer, "concentration")
+            return parse_concentration(answer, "concentration") if (answer := input().strip()) else None
+        except EOFError:
+            return None
         except InputError as error:
             _say(str(error))
 

@@ -8,11 +8,10 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from controller.acquisition.setup import Setup
 from controller.calibration.chart import Check, control_limits
-from controller.calibration.model import Calibration
-from controller.calibration.scope import RunScope
-from controller.figures import save_figure
-from controller.series import Setup
+from controller.files.figures import save_figure
+from controller.runfile.calibration import Calibration
 
 SHOWN_CHECKS = 200
 
@@ -69,7 +68,7 @@ def plot_chart(checks: Sequence[Check], tolerance: float, setup: Setup, target: 
     bottom.set(xlabel=f"check, from {days}", ylabel="method / one-pulse", xlim=(shown[0][0] - 1, len(checks) + 1))
     bottom.xaxis.set_major_locator(MaxNLocator(integer=True))
     figure.legend(*top.get_legend_handles_labels(), loc="outside lower center", ncols=5, frameon=False)
-    _save(figure, f"{expected_mM:g} mM of {RunScope.of_setup(setup).title}", target)
+    _save(figure, f"{expected_mM:g} mM of {setup.scope.title}", target)
 
 
 def _save(figure: Figure, title: str, target: Path) -> None:

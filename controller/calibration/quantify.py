@@ -6,21 +6,19 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 
-from pydantic import BaseModel, ConfigDict
-
-from controller.calibration.model import Calibration
 from controller.calibration.readings import is_run_file, read_area, read_run
-from controller.calibration.scope import FidScope
-from controller.export import as_text
-from controller.outputs import replacing
-from controller.result import in_order, is_valid
+from controller.files.outputs import replacing
+from controller.files.text import as_text
+from controller.results.flags import advice_lines, in_order, is_valid
+from controller.results.outcome import Outcome
+from controller.results.wording import labelled_lines, with_error
+from controller.runfile.calibration import Calibration
+from controller.runfile.scope import FidScope
 from firmware_bridge.errors import InputError, SpincountWarning
 
 
-class Quantity(BaseModel):
+class Quantity(Outcome):
     """The numbers are null for a run that excited nothing."""
-
-    model_config = ConfigDict(frozen=True, extra="forbid")
 
     file: str
     concentration_mM: float | None
@@ -32,13 +30,22 @@ class Quantity(BaseModel):
     valid: bool
     flags: list[str]
 
+    def _describe(self) -> str:
+        headline, rows = "no concentration", []
+        if self.concentration_mM is not None and self.std_error_mM is not None and self.interval_mM:
+            headline = f"{with_error(self.concentration_mM, self.std_error_mM)} mM"
+            rows.append(("95% interval", "{:.5g} to {:.5g} mM".format(*self.interval_mM)))
+        rows.append(("LOD, LOQ", f"{self.lod_mM:.2g} mM, {self.loq_mM:.2g} mM"))
+        title = f"{self.file}: {headline}{'' if self.valid else '  NOT VALID'}"
+        return "\n".join([title, *labelled_lines(rows), *advice_lines(self.flags)])
+
 
 def quantify(path: Path, calibration: Calibration) -> Quantity:
     shared = {"file": str(path), "lod_mM": calibration.lod_mM, "loq_mM": calibration.loq_mM}
     if is_run_file(path):
         scope, header, result = read_run(path)
         calibration.require(scope, str(path))
-        result = calibration.apply(result, header)
+        result = calibration.apply(result, scope, header.started)
         numbers = result.model_dump(include={"concentration_mM", "std_error_mM", "interval_mM", "valid", "flags"})
         return Quantity.model_validate(shared | numbers | {"reading": result.raw_concentration_mM})
     if not isinstance(calibration.scope, FidScope):

@@ -7,10 +7,10 @@ from pathlib import Path
 
 import h5py
 
-from controller.calibration.scope import FidScope, RunScope
-from controller.header import Header
-from controller.result import Result
-from controller.run_file import open_run
+from controller.results.result import Result
+from controller.runfile.header import Header
+from controller.runfile.reader import open_run
+from controller.runfile.scope import FidScope, RunScope
 from firmware_bridge.errors import InputError
 
 
@@ -38,12 +38,12 @@ def read_run(path: Path) -> tuple[RunScope, Header, Result]:
         from controller.records.reanalysis import reanalyse
 
         result = reanalyse(path)
-    return RunScope.of_header(header), header, result
+    return header.scope, header, result
 
 
 def read_area(path: Path, window_ppm: tuple[float, float]) -> FidReading:
     from controller.calibration.area import window_area  # scipy.signal and nmrglue are slow to import
-    from controller.lab.formats import read_fid
+    from controller.fids.formats import read_fid
 
     fid = read_fid(path)
     area, divisor = window_area(fid, window_ppm), (fid.scans or 1) * (fid.gain or 1)

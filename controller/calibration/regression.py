@@ -8,8 +8,8 @@ from datetime import UTC, datetime
 import numpy as np
 from scipy import optimize, special
 
-from controller.calibration.model import LOD_SIGMAS, NORMAL_95, VALID_DAYS, Calibration, Standard
-from controller.calibration.scope import Scope
+from controller.runfile.calibration import LOD_SIGMAS, NORMAL_95, VALID_DAYS, Calibration, Standard
+from controller.runfile.scope import Scope
 from firmware_bridge.errors import InputError, SpincountWarning
 from firmware_bridge.settings import validate
 
@@ -28,7 +28,7 @@ def fit_calibration(
     # Below the weakest standard nothing shows that the scatter goes on shrinking.
     lowest_mM = known_mM[known_mM > 0].min()
     reach_mM = np.maximum(known_mM, lowest_mM)
-    freedom = len(standards) - (1 if through_zero else 2)
+    dof = len(standards) - (1 if through_zero else 2)
 
     def fit(scatter_per_mM: float) -> tuple[float, float, float, float]:
         weights = 1 / (errors**2 + (scatter_per_mM * reach_mM) ** 2)
@@ -39,9 +39,9 @@ def fit_calibration(
         return slope, intercept, spread**-0.5, weights @ (readings - intercept - slope * known_mM) ** 2
 
     scatter_per_mM = 0.0
-    if freedom and fit(0)[3] > freedom:
+    if dof and fit(0)[3] > dof:
         ample = 2 * np.linalg.norm(readings / reach_mM)  # even a line at zero then has χ² under 1
-        scatter_per_mM = ample * optimize.brentq(lambda share: fit(share * ample)[3] - freedom, 0, 1, xtol=1e-15)
+        scatter_per_mM = ample * optimize.brentq(lambda share: fit(share * ample)[3] - dof, 0, 1, xtol=1e-15)
     slope, intercept, slope_error, _ = fit(scatter_per_mM)
     if not slope > LOD_SIGMAS * slope_error:
         raise InputError(
@@ -57,7 +57,7 @@ def fit_calibration(
         "slope": slope,
         "intercept": intercept,
         "scatter": scatter_per_mM / slope,
-        "student_95": special.stdtrit(freedom, 0.975) if freedom else NORMAL_95,
+        "student_95": special.stdtrit(dof, 0.975) if dof else NORMAL_95,
         "blank_sigma": math.hypot(weakest_error, scatter_per_mM * lowest_mM),
         "standards": standards,
     }

@@ -5,12 +5,12 @@ import warnings
 from datetime import datetime
 from pathlib import Path, PureWindowsPath
 
-from controller.calibration.model import MAX_STANDARDS, VALID_DAYS, Calibration, Standard
 from controller.calibration.readings import is_run_file, read_area, read_run
 from controller.calibration.regression import fit_calibration
-from controller.calibration.scope import Scope
-from controller.result import FLAGS
-from controller.tables import parse_number, read_rows
+from controller.files.tables import parse_number, read_rows
+from controller.results.flags import FLAGS
+from controller.runfile.calibration import MAX_STANDARDS, VALID_DAYS, Calibration, Standard
+from controller.runfile.scope import Scope
 from firmware_bridge.errors import InputError, SpincountWarning
 from firmware_bridge.settings import validate
 

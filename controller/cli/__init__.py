@@ -1,29 +1,17 @@
-"""The `spincount` command. Each command imports what it needs when it runs, so that start-up stays short."""
+"""The `spincount` command."""
 
+import logging
 import sys
-import warnings
+from collections.abc import Callable
 from importlib.metadata import version
 from typing import Annotated, Any
 
 import typer
 
-from controller.cli import (
-    bench,
-    board,
-    calibration,
-    doctor,
-    evaluate,
-    lab,
-    measure,
-    plan,
-    records,
-    regulator,
-    runs,
-    sample,
-    serve,
-    train,
-    tune,
-)
+from controller.acquisition.logs import start_logging
+from controller.cli import instrument, serve, train
+from controller.cli.binding import Verbose, add_command
+from controller.commands import calibrating, measuring, planning, recordings, records, regulating
 from firmware_bridge.errors import InputError, InstrumentFault
 
 app = typer.Typer(
@@ -32,22 +20,49 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-app.command()(measure.measure)
-app.command()(plan.plan)
-app.command()(plan.design)
-app.command()(runs.export)
-app.command()(runs.plot)
-app.command()(serve.serve)
-app.command()(evaluate.evaluate)
-app.command()(doctor.doctor)
-app.command()(train.reproduce)
-for group in (tune, calibration, records, lab):
-    app.add_typer(group.app)
-app.add_typer(bench.app, name="bench")
-app.add_typer(board.app, name="board")
-app.add_typer(regulator.app, name="regulator")
-app.add_typer(sample.app, name="sample")
-app.add_typer(train.app, name="train")
+_GROUPS = {
+    "bench": "Bench instruments over VISA.",
+    "board": "The Pico board's firmware and its emulator.",
+    "regulator": "Learns and compares the regulators that hold the field.",
+    "sample": "Makes sample files.",
+    "train": "Trains policies on the simulator. Needs the 'train' extra.",
+}
+_COMMANDS: dict[str, Callable[..., Any]] = {
+    "measure": measuring.measurements,
+    "tune-up": measuring.tune_up,
+    "calibrate": calibrating.calibrate,
+    "quantify": calibrating.quantify,
+    "check": calibrating.check,
+    "plan": planning.plan,
+    "design": planning.design,
+    "evaluate": planning.evaluate,
+    "runs": records.runs,
+    "report": records.report,
+    "plot": records.plot,
+    "export": records.export,
+    "reanalyse": records.reanalyse,
+    "fit": recordings.fit,
+    "export-fid": recordings.export_fid,
+    "sample from-fid": recordings.sample_from_fid,
+    "serve": serve.serve,
+    "doctor": instrument.doctor,
+    "bench emulate": instrument.emulate_bench,
+    "board emulate": instrument.emulate_board,
+    "board firmware": instrument.firmware,
+    "regulator log": regulating.regulator_log,
+    "regulator fit": regulating.regulator_fit,
+    "regulator train": regulating.regulator_train,
+    "regulator evaluate": regulating.regulator_evaluate,
+    **{f"train {roles}": train.trainer(roles) for roles in train.ROLES},
+    "train gym": train.gym,
+    "reproduce": train.reproduce,
+}
+_apps = {"": app} | {name: typer.Typer(help=text, no_args_is_help=True) for name, text in _GROUPS.items()}
+for _words, _function in _COMMANDS.items():
+    _group, _, _name = _words.rpartition(" ")
+    add_command(_apps[_group], _name, _function, judged=_function is not records.runs)
+for _group in _GROUPS:
+    app.add_typer(_apps[_group], name=_group)
 
 
 def _show_version(asked: bool) -> None:
@@ -59,21 +74,18 @@ def _show_version(asked: bool) -> None:
 @app.callback()
 def _options(
     _version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Print the version.")] = False,
+    _verbose: Verbose = False,
 ) -> None:
     pass
 
 
-def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
-    print(f"warning: {message}", file=sys.stderr)
-
-
 def main() -> None:
-    warnings.showwarning = _show_warning
+    start_logging(logging.INFO)
     try:
         app(prog_name="spincount")
     except InputError as error:
-        print(f"error: {error}", file=sys.stderr)
+        logging.getLogger(__name__).error("error: %s", error)
         sys.exit(2)
     except InstrumentFault as fault:
-        print(f"fault: {fault}", file=sys.stderr)
+        logging.getLogger(__name__).error("fault: %s", fault)
         sys.exit(1)

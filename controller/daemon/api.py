@@ -10,6 +10,8 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from pydantic import BaseModel
 from starlette.types import Receive, Scope, Send
 
+from controller.acquisition.ownership import stop_runs
+from controller.acquisition.status import Status
 from controller.daemon.access import Access
 from controller.daemon.guard import Guard
 from controller.daemon.jobs import Queue
@@ -18,8 +20,6 @@ from controller.daemon.page import page
 from controller.daemon.queue_routes import queue_routes
 from controller.daemon.run_routes import run_routes
 from controller.daemon.watch import MAX_STREAMS, Snapshot, Watch
-from controller.ownership import stop_runs
-from controller.status import Status
 from firmware_bridge.errors import InputError
 
 
@@ -78,7 +78,7 @@ def build_api(watch: Watch, queue: Queue | None, access: Access) -> FastAPI:
     @api.post("/stop")
     async def stop() -> dict[str, int]:
         """Zeroes the coil: stops what is being measured, also from the command line, and empties the queue."""
-        stopped = (queue.stop() if queue else 0) + stop_runs(watch.board)
+        stopped = (queue.stop() if queue else 0) + stop_runs(watch.status_file)
         watch.refresh()
         return {"stopped": stopped}
 

@@ -1,5 +1,6 @@
 """The queue of measurements, which are run one at a time."""
 
+import logging
 import threading
 import time
 from collections import Counter
@@ -9,11 +10,12 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict
 
-from controller.child import Child
+from controller.acquisition.child import Child
 from controller.daemon.orders import Instrument, Order
 from controller.daemon.worker import Outcome, measure_order
-from controller.result import Result
+from controller.results.result import Result
 
+_log = logging.getLogger(__name__)
 MAX_WAITING = 32
 MAX_ENDED = 100
 
@@ -41,10 +43,10 @@ class QueueFull(Exception):
 
 
 class Queue:
-    """Its calls return at once. The running job also posts on `board`."""
+    """Its calls return at once. The running job also posts on `status_file`."""
 
-    def __init__(self, instrument: Instrument, board: Path) -> None:
-        self._instrument, self.board = instrument, board
+    def __init__(self, instrument: Instrument, status_file: Path) -> None:
+        self._instrument, self.status_file = instrument, status_file
         self.description = instrument.describe()
         self.ended: Counter[State] = Counter()
         self._jobs: dict[int, Job] = {}
@@ -114,8 +116,8 @@ class Queue:
                     return
                 job = self._update(self.jobs("waiting")[0], state="running")
                 try:
-                    self.board.unlink(missing_ok=True)
-                    child = Child(measure_order, self._instrument, job.order, job.id, self.board, runs_loop=True)
+                    self.status_file.unlink(missing_ok=True)
+                    child = Child(measure_order, self._instrument, job.order, job.id, self.status_file, runs_loop=True)
                 except OSError as error:
                     self._end(job, Outcome(problem=f"no process could be started to measure ({error.strerror})"))
                     continue
@@ -131,6 +133,8 @@ class Queue:
 
     def _end(self, job: Job, outcome: Outcome) -> None:
         state = "failed" if outcome.problem else "stopped" if outcome.stopped else "done"
+        told = outcome.problem or str(outcome.result or "").partition("\n")[0]
+        _log.log(logging.ERROR if outcome.problem else logging.INFO, "measurement %d: %s. %s", job.id, state, told)
         with self._changed:
             self._update(job, state=state, result=outcome.result, problem=outcome.problem)
             self._failure = time.time(), None if outcome.result else outcome.problem

@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from controller.design.library import NAMES
-from controller.goal import MAX_SECONDS, Goal, choose_goal
-from controller.series import Setup, choose_setup
+from controller.acquisition.goal import MAX_SECONDS, choose_goal
+from controller.acquisition.options import Matrix, Measurement, described
+from controller.acquisition.setup import Setup, choose_setup
+from controller.runfile.method_names import SHIPPED
 from firmware_bridge.errors import InputError
 
 
@@ -21,10 +21,7 @@ class Order(BaseModel):
     seconds: float | None = Field(None, gt=0, le=MAX_SECONDS)
     precision: float | None = Field(None, gt=0, lt=1)
     max_seconds: float | None = Field(None, gt=0, le=MAX_SECONDS)
-    matrix: Literal["known", "unknown"] | None = None
-
-    def goal(self) -> Goal:
-        return choose_goal(self.seconds, self.precision, self.max_seconds)
+    matrix: Matrix | None = None
 
 
 class Description(BaseModel):
@@ -35,60 +32,40 @@ class Description(BaseModel):
     rig: str
     sample: str
     backend: str
+    simulated: bool
     calibration: str | None
     methods: list[str]
-    matrix: Literal["known", "unknown"]
+    matrix: Matrix
 
 
 @dataclass(frozen=True)
 class Instrument:
     """The daemon's options. Every path and device is here; the files are read again for each measurement."""
 
-    rig: str = "paper"
-    overrides: tuple[str, ...] = ()
-    sample: str = "caffeine-13c"
-    backend: str = "sim"
-    truth: tuple[str, ...] = ()
-    seed: int | None = None
-    method: str = "policies"
-    matrix: Literal["known", "unknown"] = "known"
-    calibration: Path | None = None
-    realtime: bool = True
-    regulator: str | None = None
+    options: Measurement
 
     @property
     def methods(self) -> dict[str, str]:
         """The names that an order may give, each with its `--method`. A calibration holds for one method only."""
-        shipped = {name: name for name in ("policies", *NAMES)}
-        own = self.method.lower() if self.method.lower() in shipped else Path(self.method).resolve().name
-        others = {} if self.calibration else {name: name for name in shipped if name != own}
-        return {own: self.method} | others
+        method = str(self.options["method"])
+        own = method.lower() if method.lower() in SHIPPED else Path(method).resolve().name
+        return {own: method} | {name: name for name in SHIPPED if name != own and not self.options["calibration"]}
 
     def accept(self, order: Order) -> Order:
         """The order with its defaults filled in. Raises InputError."""
-        order.goal()
+        choose_goal(order.seconds, order.precision, order.max_seconds)
         methods = self.methods
         method = next(iter(methods)) if order.method is None else order.method
         if method not in methods:
             raise InputError(f"no method {method!r} here: give one of {', '.join(methods)}")
-        if self.calibration and order.matrix not in (None, self.matrix):
-            raise InputError(f"matrix: the calibration holds only with the matrix {self.matrix}")
-        return order.model_copy(update={"method": method, "matrix": order.matrix or self.matrix})
+        matrix = self.options["matrix"]
+        if self.options["calibration"] and order.matrix not in (None, matrix):
+            raise InputError(f"matrix: the calibration holds only with the matrix {matrix}")
+        return order.model_copy(update={"method": method, "matrix": order.matrix or matrix})
 
     def setup(self, order: Order) -> Setup:
-        return choose_setup(
-            order.goal(),
-            method=self.methods[order.method] if order.method else self.method,
-            rig=self.rig,
-            overrides=self.overrides,
-            sample=self.sample,
-            backend=self.backend,
-            truth=self.truth,
-            matrix=order.matrix or self.matrix,
-            realtime=self.realtime,
-            calibration=self.calibration,
-            regulator=self.regulator,
-        )
+        method = {"method": self.methods[order.method]} if order.method else {}
+        return choose_setup(**described(**{**self.options, **order.model_dump(exclude_none=True), **method}))
 
     def describe(self) -> Description:
         """Raises InputError if the options are wrong. No device is opened."""
@@ -96,8 +73,9 @@ class Instrument:
         return Description(
             rig=setup.rig.name,
             sample=setup.sample.name,
-            backend=setup.backend_name,
-            calibration=self.calibration.name if self.calibration else None,
+            backend=setup.connector.name,
+            simulated=setup.connector.capabilities.simulated,
+            calibration=Path(self.options["calibration"]).name if self.options["calibration"] else None,
             methods=list(self.methods),
-            matrix=self.matrix,
+            matrix=setup.matrix,
         )

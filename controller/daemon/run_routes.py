@@ -9,9 +9,9 @@ from typing import Annotated
 from fastapi import APIRouter, HTTPException, Query
 from fastapi.responses import FileResponse, HTMLResponse, Response
 
-from controller.child import Child
+from controller.acquisition.child import Child
 from controller.daemon.watch import Watch
-from controller.outputs import home
+from controller.files.outputs import home
 from controller.records.listing import RunSummary, State, list_runs, summarise_run
 from firmware_bridge.errors import InputError
 

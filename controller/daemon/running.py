@@ -1,6 +1,7 @@
 """The daemon from its start to its end."""
 
 import fcntl
+import logging
 import os
 import sys
 import tempfile
@@ -9,15 +10,16 @@ from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import TextIO
 
+from controller.acquisition.status import shared_status_file
 from controller.daemon.access import access_for, load_token, local_name
 from controller.daemon.jobs import Queue
 from controller.daemon.orders import Instrument
+from controller.daemon.server import listen, url_of
 from controller.daemon.web import WebServer
-from controller.outputs import home, writing
-from controller.server import listen, url_of
-from controller.status import shared_board
+from controller.files.outputs import home, writing
 from firmware_bridge.errors import InputError
 
+_log = logging.getLogger(__name__)
 _NICENESS = 5
 
 
@@ -32,11 +34,11 @@ def run_daemon(instrument: Instrument, host: str, port: int, names: Sequence[str
         queue = stack.enter_context(closing(Queue(instrument, folder / "status")))
         url = url_of(listener, next(iter(names), local_name()) if address in ("0.0.0.0", "::") else address)
         print(url, file=record, flush=True)
-        print(f"status: {url}/status", file=sys.stderr)
-        print(f"page: {url}/ (`spincount serve --link` gives a link that can also start and stop)", file=sys.stderr)
+        _log.info("status: %s/status", url)
+        _log.info("page: %s/ (`spincount serve --link` gives a link that can also start and stop)", url)
         if sys.platform == "linux":  # where it is this thread's alone: the queue's, and so the loop, keep theirs
             os.nice(_NICENESS)
-        WebServer(shared_board(), queue, access).run([listener])
+        WebServer(shared_status_file(), queue, access).run([listener])
 
 
 def page_link() -> str:

@@ -7,11 +7,11 @@ from pathlib import Path
 
 from pydantic import BaseModel, ConfigDict
 
+from controller.acquisition.live import Live
+from controller.acquisition.recorder import PUBLISH_EVERY_S
+from controller.acquisition.status import Status, read_status_file
 from controller.daemon.jobs import Job, Queue
-from controller.live import Live
-from controller.recorder import PUBLISH_EVERY_S
-from controller.result import FLAGS
-from controller.status import Status, read_board
+from controller.results.flags import FLAGS
 
 MAX_STREAMS = 32
 HEARTBEAT_S = 5.0
@@ -28,10 +28,10 @@ class Snapshot(BaseModel):
 
 
 class Watch:
-    """Follows `board`, and gives the daemon's own measurement precedence over any other that posts there."""
+    """Follows `status_file`, and gives the daemon's own measurement precedence over any other that posts there."""
 
-    def __init__(self, board: Path, queue: Queue | None) -> None:
-        self.board, self._queue = board, queue
+    def __init__(self, status_file: Path, queue: Queue | None) -> None:
+        self.status_file, self._queue = status_file, queue
         self.streams = 0
         self.closing = False
         self._json, self._stale_at_s = b"", 0.0
@@ -41,15 +41,15 @@ class Watch:
         pending = [job for job in jobs if not job.ended]
         if self._queue and pending:
             running = pending[0].state == "running"
-            status, live = read_board(self._queue.board) if running else (Status(), None)
+            status, live = read_status_file(self._queue.status_file) if running else (Status(), None)
             status = status.model_copy(update={"state": "measuring"})  # it may still be starting, or resting
         else:
-            status, live = read_board(self.board)
+            status, live = read_status_file(self.status_file)
         problem = status.result.fault if status.result else None
         if status.state == "fault" and not problem:
             problem = "the measuring process died"
         if self._queue and not pending and (failure := self._queue.failure_since(self._posted_at_s())):
-            # It failed before it had a run to show, so the board's is an earlier one.
+            # It failed before it had a run to show, so the status file's is an earlier one.
             status, live, problem = Status(state="fault"), None, failure
         advice = {flag: FLAGS[flag].advice for flag in (status.result.flags if status.result else ()) if flag in FLAGS}
         return Snapshot(status=status, live=live, advice=advice, queue=pending, problem=problem)
@@ -73,6 +73,6 @@ class Watch:
 
     def _posted_at_s(self) -> float:
         try:
-            return self.board.stat().st_mtime
+            return self.status_file.stat().st_mtime
         except OSError:
             return 0.0

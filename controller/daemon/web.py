@@ -18,8 +18,8 @@ _SEND_BUFFER_BYTES = 1 << 18
 
 
 class WebServer(uvicorn.Server):
-    def __init__(self, board: Path, queue: Queue | None, access: Access) -> None:
-        self._watch, self._queue = Watch(board, queue), queue
+    def __init__(self, status_file: Path, queue: Queue | None, access: Access) -> None:
+        self._watch, self._queue = Watch(status_file, queue), queue
         api = build_api(self._watch, queue, access)
         super().__init__(
             uvicorn.Config(

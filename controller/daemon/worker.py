@@ -9,9 +9,9 @@ from pathlib import Path
 from threading import Event
 from typing import NamedTuple
 
+from controller.acquisition.series import measure_series
 from controller.daemon.orders import Instrument, Order
-from controller.result import Result
-from controller.series import measure_series
+from controller.results.result import Result
 from firmware_bridge.errors import InputError, InstrumentFault
 
 
@@ -21,7 +21,7 @@ class Outcome(NamedTuple):
     stopped: bool = False
 
 
-def measure_order(daemon: Connection, instrument: Instrument, order: Order, number: int, board: Path) -> None:
+def measure_order(daemon: Connection, instrument: Instrument, order: Order, number: int, status_file: Path) -> None:
     stop, measuring = Event(), False
 
     def heed_daemon(*_: object) -> None:
@@ -41,8 +41,8 @@ def measure_order(daemon: Connection, instrument: Instrument, order: Order, numb
     try:
         setup = instrument.setup(order)
         measuring = True
-        seed = None if instrument.seed is None else instrument.seed + number - 1
-        (result,) = measure_series(setup, stop, seed=seed, boards=(board,))
+        seed = None if (first := instrument.options["seed"]) is None else first + number - 1
+        (result,) = measure_series(setup, stop, seed=seed, status_files=(status_file,))
         outcome = Outcome(result, result.fault, "interrupted" in result.flags)
     except (InputError, InstrumentFault) as error:
         outcome = Outcome(problem=str(error))

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.optimize import brentq
 
 from controller.estimators.sums import WINDOW_S, Sums
-from firmware_bridge.deafness import heard_in_loop
+from firmware_bridge.dead_time import heard_in_loop
 from firmware_bridge.rig import Rig
 from sim.ascent import Score
 from sim.gradient import Response

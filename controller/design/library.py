@@ -2,20 +2,21 @@
 
 import hashlib
 import json
-import sys
+import logging
 from contextlib import suppress
 from pathlib import Path
 from zipfile import BadZipFile
 
 import numpy as np
 
-from controller.outputs import home, replacing
+from controller.files.outputs import home, replacing
+from controller.runfile.method_names import DESIGNED
 from firmware_bridge.errors import InputError
 from firmware_bridge.rig import Rig
 from sim.sample import Sample
 
+_log = logging.getLogger(__name__)
 READY = Path(__file__).parent / "ready"
-NAMES = ("one-pulse", "ernst", "carr-purcell", "ssfp", "cw", "fastest")
 # Part of each design's key, so that designs of another layout or recipe are made again.
 FORMAT_VERSION = 1
 MAX_T1_TICKS = 500_000
@@ -38,8 +39,8 @@ def file_name(name: str, rig: Rig, sample: Sample, matrix: str) -> str:
 
 def design(name: str, rig: Rig, sample: Sample, matrix: str = "known", effort: int | None = None) -> np.ndarray:
     """One period of levels. Given an `effort`, `fastest` is designed again, and kept if that is no worse."""
-    if name not in NAMES:
-        raise InputError(f"--method {name}: only {', '.join(NAMES)} are designed")
+    if name not in DESIGNED:
+        raise InputError(f"--method {name}: only {', '.join(DESIGNED)} are designed")
     kept = home() / "designs" / file_name(name, rig, sample, matrix)
     earlier = next((levels for path in (kept, READY / kept.name) if (levels := _read(path)) is not None), None)
     if earlier is not None and not (effort and name == "fastest"):
@@ -54,14 +55,27 @@ def design(name: str, rig: Rig, sample: Sample, matrix: str = "known", effort: i
     if name == "fastest":
         rivals = [design(rival, rig, sample) for rival in CLASSICAL] + ([] if earlier is None else [earlier])
         rivals += [design(name, rig, sample)] if matrix == "unknown" else []
-    print(f"note: designing {name} for {sample.name} on {rig.name}; it is kept for next time", file=sys.stderr)
+    _log.info("note: designing %s for %s on %s; it is kept for next time", name, sample.name, rig.name)
     made = fastest(rig, sample, matrix, rivals, effort or 1) if name == "fastest" else CLASSICAL[name](rig, sample)
     levels = made.astype(np.float32)
     # Rounded toward zero, so that float32 takes no level past a limit.
     levels = np.where(np.abs(levels) > np.abs(made), np.nextafter(levels, np.float32(0)), levels)
+    if (replaced := _read(kept)) is not None:  # a calibration may rest on it
+        with suppress(OSError):
+            kept.rename(kept.with_stem(f"{kept.stem}-{drive_hash(replaced)[:8]}"))
     with suppress(InputError), replacing(kept) as scratch:  # without a cache it is only slower
         np.savez_compressed(scratch, levels=levels)
     return levels.astype(float)
+
+
+def drive_hash(levels: np.ndarray) -> str:
+    return hashlib.sha256(levels.astype("<f4").tobytes()).hexdigest()
+
+
+def earlier_design(name: str, sha256: str) -> np.ndarray | None:
+    """The design that has this hash, whichever release made it. One that has shipped is never deleted."""
+    kept = (_read(path) for folder in (home() / "designs", READY) for path in folder.glob(f"{name}-*.npz"))
+    return next((levels for levels in kept if levels is not None and drive_hash(levels) == sha256), None)
 
 
 def _read(path: Path) -> np.ndarray | None:

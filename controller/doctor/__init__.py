@@ -9,6 +9,16 @@ class Finding(NamedTuple):
     detail: str
     fix: str = ""
 
+    @property
+    def valid(self) -> bool:
+        return self.status != "problem"
 
-def judge(area: str, sound: bool, detail: str, fix: str, otherwise: Literal["warning", "problem"]) -> Finding:
-    return Finding(area, "ok", detail) if sound else Finding(area, otherwise, detail, fix)
+    def as_json(self) -> dict[str, str]:
+        return self._asdict()
+
+    def __str__(self) -> str:
+        return f"{self.status:<8} {self.area:<11} {self.detail}" + (f"\n{'':21}fix: {self.fix}" if self.fix else "")
+
+
+def judge(area: str, passed: bool, detail: str, fix: str, otherwise: Literal["warning", "problem"]) -> Finding:
+    return Finding(area, "ok", detail) if passed else Finding(area, otherwise, detail, fix)

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from contextlib import closing
 
+from controller.acquisition.realtime import real_time
 from controller.doctor import Finding, judge
-from controller.realtime import real_time
 from firmware_bridge.board import faults, terms
 from firmware_bridge.board.link import Link
 from firmware_bridge.board.protocol import VERSION

@@ -8,15 +8,15 @@ from controller.doctor.board import check_board
 from controller.doctor.budget import check_budget
 from controller.doctor.host import check_kernel, check_permissions, check_uart
 from controller.methods import Method
+from firmware_bridge.backend import Connector
 from firmware_bridge.errors import InputError
-from firmware_bridge.rig import Rig
 
 
-def examine(backend: str, rig: Rig, method: Method) -> Iterator[Finding]:
-    """With the backend `sim`, only the host is checked."""
-    kind, _, port = backend.partition(":")
-    if backend.lower() != "sim" and not (kind.lower() == "serial" and port):
-        raise InputError(f"--backend {backend}: the doctor takes serial:PORT, or sim for the host alone")
+def examine(connector: Connector, method: Method) -> Iterator[Finding]:
+    """With a simulated backend, only the host is checked."""
+    rig, port = connector.rig, connector.serial_port
+    if not (port or connector.capabilities.simulated):
+        raise InputError(f"--backend {connector.name}: the doctor takes serial:PORT, or sim for the host alone")
     yield from check_permissions()
     yield from check_kernel()
     yield check_budget(rig, method)

@@ -5,9 +5,9 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from controller.acquisition.realtime import real_time
 from controller.doctor import Finding, judge
-from controller.outputs import home
-from controller.realtime import real_time
+from controller.files.outputs import home
 
 _LIMITS_FIX = "copy deploy/spincount-limits.conf to /etc/security/limits.d/, join the group dialout, and log in again"
 _UART_FIX = "in /boot/firmware/config.txt, add dtoverlay=disable-bt on a Pi 4 or dtoverlay=uart0-pi5 on a Pi 5"

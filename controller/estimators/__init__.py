@@ -12,7 +12,7 @@ Rereader = Callable[[], Iterable[np.ndarray]]
 class Estimate(NamedTuple):
     concentration_mM: float
     std_error_mM: float
-    misfit: float  # the residual's variance over that of the rig's noise
+    reduced_chi2: float  # the residual's variance over that of the rig's noise
     readings: int
 
 
@@ -25,7 +25,7 @@ class Estimator(Protocol):
     """Keeps only sums, so that a run of any length fits in memory."""
 
     def update(self, ticks: np.ndarray) -> None:
-        """Takes the next rows of the tape."""
+        """Takes the next rows of the ring."""
 
     def conclude(self, reread: Rereader) -> None:
         """The run is over: a last chance to improve the estimate."""

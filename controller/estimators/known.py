@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from controller.estimators import Estimate, Fitted, Rereader
+from controller.estimators.diagnostics import drifts, free_the_model, out_of_phase
 from controller.estimators.replay import Replay
-from controller.estimators.scrutiny import drifts, free_the_model, out_of_phase
 from controller.estimators.sums import Sums
 from firmware_bridge.rig import Rig
 from sim.matrix import NUDGE, PRIORS, models_around
@@ -54,13 +54,13 @@ class KnownMatrix:
         """The running sums are already exact."""
 
     def estimate(self) -> Estimate | None:
-        products, freedom = self._sums.read()
+        products, dof = self._sums.read()
         (template, overlap), (_, energy) = products.real.tolist()
-        if template < LEAST_ENERGY or freedom < 2:
+        if template < LEAST_ENERGY or dof < 2:
             return None
         concentration_mM = overlap / template
-        variance, misfit = self._replay.variance(energy - concentration_mM * overlap, energy, freedom - 1)
-        return Estimate(concentration_mM, math.sqrt(variance / template), misfit, freedom // 2)
+        variance, reduced_chi2 = self._replay.variance(energy - concentration_mM * overlap, energy, dof - 1)
+        return Estimate(concentration_mM, math.sqrt(variance / template), reduced_chi2, dof // 2)
 
     def doubts(self) -> set[str]:
         if (estimate := self.estimate()) is None:

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from controller.estimators.diagnostics import drifts
 from controller.estimators.known import LEAST_ENERGY
 from controller.estimators.replay import Replay
-from controller.estimators.scrutiny import drifts
 from controller.estimators.sums import Sums
 from firmware_bridge.rig import Rig
 from sim.matrix import NUDGE, PRIORS, curvature, models_around
@@ -22,8 +22,8 @@ class Solution(NamedTuple):
     point: np.ndarray
     covariance: np.ndarray  # of the amplitude's two parts and the point
     variance: float  # of a reading
-    misfit: float
-    freedom: int
+    reduced_chi2: float
+    dof: int
     clarity: float  # the amplitude, in the standard errors that it would have with the matrix known
     moved: float  # from where the model was made, in the fit's own standard errors
 
@@ -53,16 +53,16 @@ class Linearised:
 
     def solve(self) -> Solution | None:
         """Gauss and Newton's method on the sums. None until something excited was heard."""
-        products, freedom = self._sums.read()
+        products, dof = self._sums.read()
         model, overlaps, energy = products[:-1, :-1], products[:-1, -1], products[-1, -1].real
         point, step = self.point, np.ones(1)
         for remaining in range(30, -1, -1):
             shape = np.r_[1, point]
             template = (shape @ model @ shape).real
-            if template < LEAST_ENERGY or freedom < 4:
+            if template < LEAST_ENERGY or dof < 4:
                 return None
             amplitude = complex(shape @ overlaps / template)
-            variance, misfit = self._replay.variance(energy - abs(amplitude) ** 2 * template, energy, freedom - 2)
+            variance, reduced_chi2 = self._replay.variance(energy - abs(amplitude) ** 2 * template, energy, dof - 2)
             hessian, jacobian = curvature(model, amplitude, point, variance)
             covariance = _inverse(hessian)
             if not remaining or np.abs(step).max() < 1e-7:
@@ -74,7 +74,7 @@ class Linearised:
         away = point - self.point
         moved = math.sqrt(abs(away @ _inverse(covariance[2:, 2:]) @ away))
         clarity = abs(amplitude) * math.sqrt(template / variance)
-        return Solution(amplitude, point, covariance, variance, misfit, freedom, clarity, moved)
+        return Solution(amplitude, point, covariance, variance, reduced_chi2, dof, clarity, moved)
 
     def drifts(self, solution: Solution) -> bool:
         return drifts(self._sums.stretches(), np.r_[1, solution.point], solution.variance)

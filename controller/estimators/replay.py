@@ -49,13 +49,13 @@ class Replay:
         np.divide(rig.temperature_k, ticks["temperature_k"], out=weights, where=counted, dtype=float)
         return readings, weights
 
-    def noise_variance(self, energy: float, freedom: int) -> float:
+    def noise_variance(self, energy: float, dof: int) -> float:
         """Of a reading, by the rig's figure. Rounding to float32 is all the noise of a noise-free rig."""
-        return max(self._variance + 1e-12 * energy / max(freedom, 1), 1e-100)
+        return max(self._variance + 1e-12 * energy / max(dof, 1), 1e-100)
 
-    def variance(self, residual: float, energy: float, freedom: int) -> tuple[float, float]:
-        """The variance of a reading, from the residual's and the readings' sums of squares; and the misfit."""
-        expected = self.noise_variance(energy, freedom)
-        found = max(residual / freedom, 1e-6 * expected)
+    def variance(self, residual: float, energy: float, dof: int) -> tuple[float, float]:
+        """The variance of a reading, from the residual's and the readings' sums of squares; and the reduced χ²."""
+        expected = self.noise_variance(energy, dof)
+        found = max(residual / dof, 1e-6 * expected)
         # A few readings say little about the noise, so the rig's figure is a floor until there are many.
-        return (found if freedom > 200 else max(found, expected)), found / expected
+        return (found if dof > 200 else max(found, expected)), found / expected

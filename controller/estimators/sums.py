@@ -22,7 +22,7 @@ class Sums:
         self._window_ticks = period * max(round(WINDOW_S / rig.tick_s / period), 10)
         self._products = np.zeros((columns, columns), complex)
         self._totals, self._weights = np.zeros((period, columns), complex), np.zeros(period)
-        self._ticks = self._freedom = 0
+        self._ticks = self._dof = 0
         self._marks, self._stretch_ticks = [self._products.copy()], self._window_ticks
 
     def add(self, columns: np.ndarray, weights: np.ndarray) -> None:
@@ -31,10 +31,10 @@ class Sums:
         while done < len(weights):
             upto = min(len(weights), done + self._window_ticks - self._ticks % self._window_ticks)
             _accumulate(columns, weights, done, upto, self._ticks - done, self._products, self._totals, self._weights)
-            self._freedom += 2 * int(np.count_nonzero(weights[done:upto]))
+            self._dof += 2 * int(np.count_nonzero(weights[done:upto]))
             self._ticks, done = self._ticks + upto - done, upto
             if self._ticks % self._window_ticks == 0:
-                self._products, self._freedom = self.read()
+                self._products, self._dof = self.read()
                 self._totals[:], self._weights[:] = 0, 0
                 if self._ticks % self._stretch_ticks == 0:
                     self._marks.append(self._products.copy())
@@ -52,7 +52,7 @@ class Sums:
         totals = self._totals[used]
         levels = np.einsum("ki,kj->ij", totals.conj(), totals / self._weights[used, None])
         upper = np.triu(self._products - levels)
-        return upper + np.triu(upper, 1).conj().T, self._freedom - 2 * len(totals)
+        return upper + np.triu(upper, 1).conj().T, self._dof - 2 * len(totals)
 
 
 @tick_function

@@ -97,9 +97,9 @@ class Tracker:
             runs = [self._advance(start), *(self._advance(start + _NUDGE * column) for column in self._root.T)]
             ends, units = (np.array(part) for part in zip(*runs, strict=True))
             signals = np.array([self._amplitude(end) for end in ends])[:, None] * units
-            products, freedom = self._products(signals[0], *(signals[1:] - signals[0]) / _NUDGE, units[0])
+            products, dof = self._products(signals[0], *(signals[1:] - signals[0]) / _NUDGE, units[0])
             model, overlaps, energy = products[:-2, :-2], products[:-2, -1], products[-1, -1]
-            noise = variance = self._replay.noise_variance(energy, freedom)
+            noise = variance = self._replay.noise_variance(energy, dof)
             for _ in range(2):  # the second time with the residual, so that a poor model is trusted less
                 information = np.eye(len(moved)) + model[1:, 1:] / variance
                 scale = np.diag(information) ** -0.5
@@ -108,7 +108,7 @@ class Tracker:
                 shape = np.r_[1, correction]
                 fitted, overlap = shape @ model @ shape, shape @ overlaps
                 residual = energy - 2 * overlap + fitted
-                used, variance = variance, max(noise, residual / (freedom + 4 * math.sqrt(2 * freedom) + 1))
+                used, variance = variance, max(noise, residual / (dof + 4 * math.sqrt(2 * dof) + 1))
             moved += correction
             # Where a step's phase stays unsure, a linear correction would pump up the spins. They then follow unaided.
             unsure_rad = 2 * math.pi * step_s * np.linalg.norm(self._root[_OFFSET] @ root)
@@ -120,7 +120,7 @@ class Tracker:
         self._information += products[-2, -2] / used
         self._energy += fitted
         self._unsure_energy += np.trace(root.T @ model[1:, 1:] @ root)
-        return Step(fitted / noise, overlap / noise, residual / noise - freedom)
+        return Step(fitted / noise, overlap / noise, residual / noise - dof)
 
     def _amplitude(self, state: np.ndarray) -> complex:
         return complex(state[_AMPLITUDE], state[_QUADRATURE] if len(self._slopes) else 0)
@@ -129,8 +129,8 @@ class Tracker:
         """Of the columns and, last, the readings."""
         sums = Sums(self._rig, len(columns) + 1)
         sums.add(np.array([*columns, self._readings]), self._weights)
-        products, freedom = sums.read()
-        return products.real, freedom
+        products, dof = sums.read()
+        return products.real, dof
 
     def _forget(self, step_s: float) -> None:
         """Adds the field's wander to the covariance, and cuts its root back to a few columns."""
@@ -166,9 +166,9 @@ class Tracker:
         shifts = np.outer(np.linspace(-5, 5, 81), self._root @ self._root[_OFFSET] / self.std_error_hz)
         for shift in shifts:
             unit = self._advance(self._mean + shift)[1]
-            products, freedom = self._products(unit, 1j * unit)
+            products, dof = self._products(unit, 1j * unit)
             along, across, energy = products[-1]
             explained = (along**2 + across**2 if len(self._slopes) else max(along, 0) ** 2) / (products[0, 0] + 1e-300)
             prior = (shift[_OFFSET] / self.std_error_hz) ** 2
-            scores.append(explained / self._replay.noise_variance(energy, freedom) - prior)
+            scores.append(explained / self._replay.noise_variance(energy, dof) - prior)
         self._mean += shifts[np.argmax(scores)]

@@ -6,10 +6,10 @@ import math
 import numpy as np
 
 from controller.estimators import Estimate, Fitted, Rereader
+from controller.estimators.diagnostics import HARM
 from controller.estimators.known import LEAST_ENERGY
 from controller.estimators.linearised import Linearised, Solution
 from controller.estimators.replay import Replay
-from controller.estimators.scrutiny import HARM
 from controller.estimators.sums import Sums
 from firmware_bridge.rig import Rig
 from sim.matrix import PRIORS, conditions_at
@@ -83,10 +83,10 @@ class UnknownMatrix:
             if (searched := searched + len(block)) >= MAX_OPENING_TICKS:
                 break
 
-        def cost(point: np.ndarray, products: np.ndarray, freedom: int) -> float:
+        def cost(point: np.ndarray, products: np.ndarray, dof: int) -> float:
             energy = products[1, 1].real
             explained = abs(products[0, 1]) ** 2 / max(products[0, 0].real, LEAST_ENERGY)
-            return point @ point - explained / replay.variance(energy - explained, energy, max(freedom, 1))[0]
+            return point @ point - explained / replay.variance(energy - explained, energy, max(dof, 1))[0]
 
         return points[np.argmin([cost(point, *sum_.read()) for point, sum_ in zip(points, sums, strict=True)])]
 
@@ -96,7 +96,7 @@ class UnknownMatrix:
         along, _ = self._amplitude_errors(solution)
         # With a free phase, noise across the signal adds to its square: by one variance, on average.
         concentration_mM = abs(solution.amplitude) * math.sqrt(max(1 - 1 / max(solution.clarity, 1) ** 2, 0))
-        return Estimate(concentration_mM, along, solution.misfit, solution.freedom // 2)
+        return Estimate(concentration_mM, along, solution.reduced_chi2, solution.dof // 2)
 
     @staticmethod
     def _amplitude_errors(solution: Solution) -> tuple[float, float]:

@@ -1,18 +1,15 @@
 """Simulated runs that are not recorded, which show what drive a method really applies."""
 
 import math
-from contextlib import closing
-from threading import Event
 
 import numpy as np
 
-from controller.loop import Loop, tape_ticks
+from controller.acquisition.backends import choose_backend
 from controller.methods import Method
 from firmware_bridge.backend import RunRequest
 from firmware_bridge.errors import InputError
+from firmware_bridge.loop import run_unrecorded
 from firmware_bridge.rig import Rig
-from firmware_bridge.tape import new_tape
-from sim.backend import simulated_backends
 from sim.sample import Sample
 
 SETTLING_T1 = 5
@@ -20,13 +17,8 @@ LEAST_TICKS, MAX_TICKS = 1200, 1 << 22
 
 
 def dry_run(method: Method, rig: Rig, sample: Sample, concentration_mM: float, ticks: int, seed: int) -> np.ndarray:
-    with closing(simulated_backends(rig, sample, [f"concentration_mM={concentration_mM}"], False)(seed)) as backend:
-        pace = backend.prepare(RunRequest(ticks, method.feedback))
-        tape = new_tape(max(ticks, tape_ticks(pace)))
-        loop = Loop(rig, method, backend, pace, tape)
-        backend.start(tape)
-        loop.run(ticks, lambda _: False, Event())
-    return tape[:ticks]
+    backend = choose_backend("sim", rig, sample, {"concentration_mM": concentration_mM}).backend(seed)
+    return run_unrecorded(rig, method.bind, backend, RunRequest(ticks, method.feedback))
 
 
 def settled_run(method: Method, rig: Rig, sample: Sample, concentration_mM: float, seed: int) -> np.ndarray:

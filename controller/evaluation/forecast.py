@@ -2,17 +2,17 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from scipy.optimize import brentq
 
-from controller.analysis import DETECTION_SIGMAS
+from controller.acquisition.analysis import DETECTION_SIGMAS
 from controller.design.information import relative_variance, with_derivatives
 from controller.estimators.replay import Replay
 from controller.estimators.sums import Sums
 from controller.evaluation.dry_runs import settled_run
 from controller.methods import Method
+from controller.results.outcome import Outcome
 from firmware_bridge.errors import InputError
 from firmware_bridge.rig import Rig
 from sim.matrix import PRIORS, models_around
@@ -31,12 +31,12 @@ class Forecast:
         self.method, self._tick_s = method.name, rig.tick_s
         self._concentration_mM = concentration_mM
         self._noise = noise_of(rig, sample) / abs(scale_of(rig, sample))
-        tape = settled_run(method, rig, sample, concentration_mM, seed=0)
-        self._half = half = len(tape) // 2
+        ring = settled_run(method, rig, sample, concentration_mM, seed=0)
+        self._half = half = len(ring) // 2
         marks = [np.geomspace(1, 2 * half, _MARKS), np.linspace(0, 2 * half, 2 * _MARKS + 1)]
         self._marks = np.unique(np.concatenate(marks).round().astype(int))
         models = [spins_of(rig, sample)] if matrix == "known" else models_around(rig, sample, np.zeros(len(PRIORS)))
-        columns, weights = Replay(rig, sample).columns(models, tape)
+        columns, weights = Replay(rig, sample).columns(models, ring)
         columns, sums = with_derivatives(columns[:-1]), Sums(rig, len(models))
         products = [sums.read()[0]]
         for start, stop in zip(self._marks, self._marks[1:], strict=False):
@@ -71,6 +71,16 @@ class Forecast:
         """From the standard error of a blank, which no uncertainty of the matrix adds to."""
         energy = self._products_after(seconds)[0, 0].real
         return DETECTION_SIGMAS / math.sqrt(energy) if energy > 1e-30 else None
+
+
+class Planned(Outcome):
+    method: str
+    seconds: float | None  # null for never
+    detection_limit_mM: float | None
+    information_rate: float
+    ceiling_share: float | None
+    ceiling_seconds: float | None
+    noise: float
 
 
 @dataclass(frozen=True)
@@ -111,14 +121,14 @@ class Plan:
     def forecast(self, method: Method) -> Forecast:
         return Forecast(method, self.rig, self.sample, self.matrix, self.concentration_mM)
 
-    def as_json(self, forecast: Forecast) -> dict[str, Any]:
+    def row(self, forecast: Forecast) -> Planned:
         ceiling = information_ceiling(self.sample, self.rig)
-        return {
-            "method": forecast.method,
-            "seconds": forecast.seconds_to(self.precision),
-            "detection_limit_mM": forecast.detection_limit_mM(self.seconds),
-            "information_rate": forecast.information_rate,
-            "ceiling_share": ceiling and forecast.information_rate / ceiling,
-            "ceiling_seconds": self.ceiling_seconds,
-            "noise": self.noise,
-        }
+        return Planned(
+            method=forecast.method,
+            seconds=forecast.seconds_to(self.precision),
+            detection_limit_mM=forecast.detection_limit_mM(self.seconds),
+            information_rate=forecast.information_rate,
+            ceiling_share=ceiling and forecast.information_rate / ceiling,
+            ceiling_seconds=self.ceiling_seconds,
+            noise=self.noise,
+        )

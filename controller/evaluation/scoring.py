@@ -1,13 +1,12 @@
 """A method's figures, from noisy dry runs and noise-free replays of the drive that they applied."""
 
-from dataclasses import dataclass
-from typing import Any
-
 import numpy as np
+from pydantic import ConfigDict, Field
 
 from controller.design.pulses import best_peak_burst, burst_peak
 from controller.evaluation.dry_runs import dry_run, settled_run
 from controller.methods import Method
+from controller.results.outcome import Outcome
 from firmware_bridge.rig import Rig
 from policies.evaluation import JUDGED_TICKS, score_run
 from sim.model import information_ceiling, spins_of
@@ -19,9 +18,10 @@ DILUTION_SERIES_MM = (10, 14, 20, 28.5, 40, 57)
 SHOWN_TICKS = 1200
 
 
-@dataclass(frozen=True)
-class Scorecard:
+class Scorecard(Outcome):
     """Signals are shares of M0, averaged over CONCENTRATIONS_MM."""
+
+    model_config = ConfigDict(arbitrary_types_allowed=True)
 
     method: str
     peak: float
@@ -31,23 +31,20 @@ class Scorecard:
     ceiling: float | None  # a rig that pre-polarises has none
     linearity_r2: float
     best_burst_peak: float
-    opening: np.ndarray  # |Mxy| from the first driven tick on, at the highest concentration
-    running_maxima: np.ndarray  # for each of DILUTION_SERIES_MM
-
-    def as_json(self) -> dict[str, Any]:
-        figures = {name: value for name, value in vars(self).items() if not isinstance(value, np.ndarray)}
-        return figures | {"ceiling_share": self.ceiling and self.information_rate / self.ceiling}
+    ceiling_share: float | None
+    opening: np.ndarray = Field(exclude=True)  # |Mxy| from the first driven tick on, at the highest concentration
+    running_maxima: np.ndarray = Field(exclude=True)  # for each of DILUTION_SERIES_MM
 
 
 def score_method(method: Method, rig: Rig, sample: Sample, seed: int) -> Scorecard:
     rows = []
     for concentration_mM in CONCENTRATIONS_MM:
-        tape = settled_run(method, rig, sample, concentration_mM, seed)
-        amplitude = np.abs(play(spins_of(rig, sample), levels_of(tape["drive"], tape["polarised"]))) / sample.atoms
-        start = int((tape["drive"] != 0).argmax())
+        ring = settled_run(method, rig, sample, concentration_mM, seed)
+        amplitude = np.abs(play(spins_of(rig, sample), levels_of(ring["drive"], ring["polarised"]))) / sample.atoms
+        start = int((ring["drive"] != 0).argmax())
         judged = amplitude[start : start + JUDGED_TICKS]
-        spoiling = score_run(tape, rig, sample).spoiling if method.feedback else 0
-        rate = np.mean((amplitude**2 * tape["valid"])[len(tape) // 2 :])
+        spoiling = score_run(ring, rig, sample).spoiling if method.feedback else 0
+        rate = np.mean((amplitude**2 * ring["valid"])[len(ring) // 2 :])
         rows.append((judged.max(), (judged.argmax() + 1) * rig.tick_s, spoiling, rate))
     peak, time_to_peak_s, spoiling, rate = np.mean(rows, axis=0).tolist()
     short_runs = (
@@ -60,7 +57,8 @@ def score_method(method: Method, rig: Rig, sample: Sample, seed: int) -> Scoreca
         time_to_peak_s=time_to_peak_s,
         spoiling=spoiling if method.feedback else None,
         information_rate=rate,
-        ceiling=information_ceiling(sample, rig),
+        ceiling=(ceiling := information_ceiling(sample, rig)),
+        ceiling_share=ceiling and rate / ceiling,
         linearity_r2=float(np.corrcoef(DILUTION_SERIES_MM, maxima)[0, 1] ** 2) if maxima.std() else 0.0,
         best_burst_peak=burst_peak(rig, sample, best_peak_burst(rig, sample)),
         opening=amplitude[start : start + SHOWN_TICKS],

@@ -26,10 +26,10 @@ def tabulate(plan: Plan, forecasts: Sequence[Forecast]) -> Table:
             f"noise {plan.noise:.4g}, matrix {plan.matrix}."
         ),
     )
-    for row in map(plan.as_json, forecasts):
-        share = "" if row["ceiling_share"] is None else f"{row['ceiling_share']:.1%}"
-        times = _rounded(row["seconds"], " s", "never"), _rounded(row["detection_limit_mM"], " mM", "none")
-        table.add_row(Text(row["method"]), *times, share)
+    for row in map(plan.row, forecasts):
+        share = "" if row.ceiling_share is None else f"{row.ceiling_share:.1%}"
+        times = _rounded(row.seconds, " s", "never"), _rounded(row.detection_limit_mM, " mM", "none")
+        table.add_row(Text(row.method), *times, share)
     if plan.ceiling_seconds:
         table.add_section()
         table.add_row("the ceiling", _rounded(plan.ceiling_seconds, " s", ""), "", "100%")

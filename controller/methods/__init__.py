@@ -12,7 +12,7 @@ class Method(Protocol):
 
     @property
     def phases(self) -> tuple[str, ...]:
-        """The words that the tape's `phase` indexes."""
+        """The words that the ring's `phase` indexes."""
 
     @property
     def feedback(self) -> bool:
@@ -26,5 +26,5 @@ class Method(Protocol):
     def hashes(self) -> Mapping[str, str]:
         """The SHA-256 of each part that defines it."""
 
-    def bind(self, tape: np.ndarray) -> Callable[[int, int], None]:
+    def bind(self, ring: np.ndarray) -> Callable[[int, int], None]:
         """For one run, a call that writes the command and phase of the ticks from `start` up to `stop`."""

@@ -29,5 +29,5 @@ class Feedback:
     def hashes(self) -> Mapping[str, str]:
         return {policy.card.role: policy.sha256 for policy in self.policies}
 
-    def bind(self, tape: np.ndarray) -> Callable[[int, int], None]:
-        return bind_decision(self.policies, self.rig, tape, self.schedule)
+    def bind(self, ring: np.ndarray) -> Callable[[int, int], None]:
+        return bind_decision(self.policies, self.rig, ring, self.schedule)

@@ -99,8 +99,10 @@ def _pulse(block: Any, rig: Rig, where: str) -> tuple[int, np.ndarray]:
         raise InputError(f"{where}: cannot play an RF frequency offset, as the coil has one axis; remove it")
     delay = _ticks(rf.delay, rig, f"{where}: its RF delay")
     ticks = _ticks(rf.shape_dur, rig, f"{where}: its RF duration")
-    fine = min(200, math.ceil(MAX_SHAPE_SAMPLES / max(ticks, 1)))
-    shape = np.interp((np.arange(ticks * fine) + 0.5) * rig.tick_s / fine, rf.t, rf.signal).reshape(ticks, fine)
+    oversampling = min(200, math.ceil(MAX_SHAPE_SAMPLES / max(ticks, 1)))
+    shape = np.interp((np.arange(ticks * oversampling) + 0.5) * rig.tick_s / oversampling, rf.t, rf.signal).reshape(
+        ticks, oversampling
+    )
     means = shape.mean(axis=1) * np.exp(1j * rf.phase_offset)
     if not np.abs(means).sum() >= 0.9 * np.abs(shape).mean(axis=1).sum():
         raise InputError(f"{where}: cannot play an RF shape that turns within the raster's tick; lengthen it")

@@ -1,7 +1,6 @@
 """An open-loop method: one period of drive, played in a loop."""
 
 import csv
-import hashlib
 from array import array
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -9,8 +8,9 @@ from pathlib import Path
 
 import numpy as np
 
-from controller.outputs import replacing
-from controller.tables import parse_number, read_rows
+from controller.design.library import drive_hash
+from controller.files.outputs import replacing
+from controller.files.tables import parse_number, read_rows
 from firmware_bridge.compiled import bind_span, tick_function
 from firmware_bridge.errors import InputError
 from firmware_bridge.rig import Rig
@@ -34,17 +34,17 @@ class Waveform:
 
     @property
     def hashes(self) -> Mapping[str, str]:
-        return {"drive": hashlib.sha256(self.levels.astype("<f4").tobytes()).hexdigest()}
+        return {"drive": drive_hash(self.levels)}
 
-    def bind(self, tape: np.ndarray) -> Callable[[int, int], None]:
-        return bind_span(_play, np.roll(self.levels, -self.skipped_ticks).astype(np.float32), tape)
+    def bind(self, ring: np.ndarray) -> Callable[[int, int], None]:
+        return bind_span(_play, np.roll(self.levels, -self.skipped_ticks).astype(np.float32), ring)
 
 
 @tick_function
-def _play(levels: np.ndarray, tape: np.ndarray, start: int, stop: int) -> None:
+def _play(levels: np.ndarray, ring: np.ndarray, start: int, stop: int) -> None:
     at = start % len(levels)
     for tick in range(start, stop):
-        row, polarising = tape[tick & (len(tape) - 1)], levels[at] == POLARISING
+        row, polarising = ring[tick & (len(ring) - 1)], levels[at] == POLARISING
         row["command"], row["polarise"] = 0.0 if polarising else levels[at], polarising
         row["phase"] = 2 if polarising else int(levels[at] == 0)
         at = at + 1 if at + 1 < len(levels) else 0

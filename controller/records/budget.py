@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
-from controller.calibration.model import NORMAL_95, Calibration
-from controller.result import Result
+from controller.results.result import Result
+from controller.runfile.calibration import NORMAL_95, Calibration
 
 
 class Term(NamedTuple):

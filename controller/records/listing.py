@@ -10,11 +10,11 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from controller.outputs import home, replacing
+from controller.files.outputs import home, replacing
+from controller.files.text import printable
 from controller.records.run_summary import RunSummary, State, summarise_run
-from controller.records.text import printable
-from controller.result import FLAGS
-from controller.summary import with_error
+from controller.results.flags import FLAGS
+from controller.results.wording import with_error
 from firmware_bridge.errors import InputError
 
 __all__ = ["RunSummary", "State", "list_runs", "summarise_run", "tabulate"]
@@ -27,7 +27,7 @@ class _Index(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
-    format_version: Literal[1] = 1
+    format_version: Literal[2] = 2
     runs: dict[str, RunSummary] = {}
 
 
@@ -118,7 +118,7 @@ def tabulate(runs: Sequence[RunSummary]) -> str:
             f"{run.started.astimezone():%Y-%m-%d %H:%M:%S}",
             run.sample or "",
             run.method or "",
-            f"{run.rig or ''}{' (simulated)' * (run.backend == 'sim')}",
+            f"{run.rig or ''}{' (simulated)' * bool(run.simulated)}",
             "" if run.instrument_seconds is None else f"{run.instrument_seconds:g}",
             "" if value is None or error is None else with_error(value, error),
             f"unreadable: {run.problem}" if run.state == "unreadable" else ", ".join([run.state, *run.flags]),

@@ -8,16 +8,15 @@ from typing import Literal
 
 import numpy as np
 
-from controller.analysis import Analysis
-from controller.calibration.scope import RunScope
-from controller.header import Header
-from controller.loop import MAX_BLOCK_TICKS
-from controller.records.text import printable
-from controller.result import Result
-from controller.run_file import Run, open_run
-from controller.summary import summarise, with_error
+from controller.acquisition.analysis import Analysis
+from controller.files.text import printable
+from controller.results.result import Result
+from controller.results.wording import with_error
+from controller.runfile.header import Header
+from controller.runfile.reader import Run, open_run
 from firmware_bridge.errors import InputError, SpincountWarning
-from firmware_bridge.tape import TICK
+from firmware_bridge.loop import MAX_BLOCK_TICKS
+from firmware_bridge.ring import TICK
 from sim.sample import load_sample
 
 # The flags that tell how a run ended, which its ticks cannot.
@@ -29,7 +28,7 @@ def reanalyse(path: Path, *, matrix: Literal["known", "unknown"] | None = None, 
     with open_run(path) as run:
         assumed = load_sample(sample, run.header.rig) if sample else run.header.sample
         header = run.header.model_copy(update={"matrix": matrix or run.header.matrix, "sample": assumed})
-        if header.calibration and (difference := RunScope.of_header(run.header).difference(RunScope.of_header(header))):
+        if header.calibration and (difference := run.header.scope.difference(header.scope)):
             message = f"{path}: its calibration is for {difference}, so this result is on the rig's own scale"
             warnings.warn(message, SpincountWarning, stacklevel=2)
             header = header.model_copy(update={"calibration": None})
@@ -39,7 +38,7 @@ def reanalyse(path: Path, *, matrix: Literal["known", "unknown"] | None = None, 
 def beside_stored(result: Result, path: Path) -> str:
     """`result` in words, and then what the file holds."""
     with open_run(path) as run:
-        stored, simulated = run.result, run.header.backend == "sim"
+        stored = run.result
     if stored is None:
         earlier = "none, since the run was killed or is still going on"
     elif stored.concentration_mM is None or stored.std_error_mM is None:
@@ -48,7 +47,7 @@ def beside_stored(result: Result, path: Path) -> str:
         earlier = (
             f"{with_error(stored.concentration_mM, stored.std_error_mM)} mM{'' if stored.valid else ', not valid'}"
         )
-    return "\n".join([*map(printable, summarise(result, simulated).split("\n")), f"Stored result: {earlier}"])
+    return "\n".join([*map(printable, str(result).split("\n")), f"Stored result: {earlier}"])
 
 
 def analyse(run: Run, header: Header, path: Path) -> Result:
@@ -67,7 +66,7 @@ def analyse(run: Run, header: Header, path: Path) -> Result:
 
 
 def _as_recorded(run: Run) -> Iterator[np.ndarray]:
-    """The tape, cut where the recorder cut it: an estimator's choices between blocks then repeat as well."""
+    """The ring, cut where the recorder cut it: an estimator's choices between blocks then repeat as well."""
     edges = np.unique([0, *run.estimates()["ticks"].clip(0, run.ticks), run.ticks]).tolist()
     for start, stop in itertools.pairwise(edges):
         for block in run.blocks(start, stop, MAX_BLOCK_TICKS):

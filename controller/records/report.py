@@ -13,15 +13,16 @@ import jinja2
 import numpy as np
 from matplotlib.figure import Figure
 
-from controller.calibration.model import Calibration
-from controller.outputs import replacing
-from controller.plot import draw_run
+from controller.files.outputs import replacing
+from controller.files.text import printable
 from controller.records.budget import budget_of
+from controller.records.plot import draw_run
 from controller.records.reanalysis import analyse
-from controller.records.text import printable
-from controller.result import FLAGS, Result
-from controller.run_file import open_run
-from controller.summary import with_error
+from controller.results.flags import FLAGS
+from controller.results.result import Result
+from controller.results.wording import with_error
+from controller.runfile.calibration import Calibration
+from controller.runfile.reader import open_run
 from firmware_bridge.errors import InputError
 
 # What a page's margins leave of A4 and of Letter, so that a figure's lettering prints near its own size.

@@ -4,21 +4,22 @@ import os
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
-from pydantic import AwareDatetime, BaseModel, ConfigDict
+from pydantic import AwareDatetime, ConfigDict
 
-from controller.records.text import printable
-from controller.run_file import open_run
+from controller.files.text import printable
+from controller.results.outcome import Outcome
+from controller.runfile.reader import open_run
 from firmware_bridge.errors import InputError
 
 State = Literal["valid", "invalid", "unfinished", "unreadable"]
 
 
-class RunSummary(BaseModel):
+class RunSummary(Outcome):
     """An unfinished run is going on, or was killed. An unreadable file has only a `problem`, and its own date."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+    model_config = ConfigDict(allow_inf_nan=False)
 
     name: str
     started: AwareDatetime
@@ -40,9 +41,7 @@ class RunSummary(BaseModel):
     instrument_seconds: float | None = None
     problem: str | None = None
     run_file: str
-
-    def as_json(self) -> dict[str, Any]:
-        return self.model_dump(mode="json")
+    simulated: bool | None = None
 
 
 def summarise_run(path: Path) -> RunSummary:
@@ -67,6 +66,7 @@ def summarise_run(path: Path) -> RunSummary:
         method=header.method,
         rig=header.rig.name,
         backend=header.backend,
+        simulated=header.capabilities.simulated,
         matrix=header.matrix,
         instrument_seconds=round(ticks * header.rig.tick_s, 9),
         problem=result.fault if result else None,

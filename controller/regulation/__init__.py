@@ -1,1 +1,1 @@
-"""Holding the field: the slow loop of a measurement, and the work on regulators around it."""
+"""Holds the field during a run."""

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from controller.estimators.tracked import Tracked
-from controller.header import Header
+from controller.estimators.drift_correction import DriftCorrection
 from controller.regulation.sensors import read_sensors
-from controller.run_file import STORED_STEP
+from controller.runfile.header import Header
+from controller.runfile.layout import STORED_STEP
 from firmware_bridge.errors import InstrumentFault
 from policies.regulators import Regulator
-from sim.probe import TrimResponse
+from sim.trim import TrimResponse
 
 
 @dataclass(frozen=True)
@@ -24,9 +24,9 @@ class Regulation:
 class SlowLoop:
     """`trim` is the latest setting, as a share of the range."""
 
-    def __init__(self, header: Header, regulation: Regulation, tracked: Tracked) -> None:
-        self._rig, self._tracked, self._regulator = header.rig, tracked, deepcopy(regulation.regulator)
-        self._acts = header.backend != "visa"  # whose readings all come after the run
+    def __init__(self, header: Header, regulation: Regulation, correction: DriftCorrection) -> None:
+        self._rig, self._correction, self._regulator = header.rig, correction, deepcopy(regulation.regulator)
+        self._acts = header.capabilities.streams
         self._response, self._sensors = TrimResponse(header.rig, header.sample), np.zeros(0)
         if header.rig.trim.sensor_file:
             self._sensors = read_sensors(header.rig.trim.sensor_file, self._sensors)
@@ -35,7 +35,7 @@ class SlowLoop:
 
     def step(self, latest_tick: np.ndarray) -> np.ndarray:
         """Acts on the tracker's reading, if it has a new one. Gives the rows that are to be logged: one or none."""
-        reading, range_hz = self._tracked.reading, self._response.range_hz
+        reading, range_hz = self._correction.reading, self._response.range_hz
         if reading.ticks == self._ticks:
             return np.zeros(0, STORED_STEP)
         self._ticks, setting_hz = reading.ticks, self.trim * range_hz
@@ -43,7 +43,7 @@ class SlowLoop:
         self._sensors = read_sensors(path, self._sensors) if path else latest_tick["sensors"].astype(float)
         # The error as it would be had every setting come on time, so that a stalled host winds nothing up.
         punctual_hz = reading.magnet_hz + self._response.step(setting_hz)
-        locked = self._tracked.state == "locked"
+        locked = self._correction.state == "locked"
         if self._acts and locked:
             change_hz = self._regulator.change(np.r_[setting_hz, punctual_hz, self._sensors])
             if not math.isfinite(change_hz):

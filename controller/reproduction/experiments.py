@@ -9,11 +9,12 @@ from controller.design.pulses import best_peak_burst, nominal_burst
 from controller.evaluation.scoring import DILUTION_SERIES_MM
 from firmware_bridge.rig import Rig
 from policies.card import Role
+from policies.decision import Frozen
 from policies.dense import forward
 from policies.evaluation import JUDGED_TICKS
 from policies.loading import check_policy
 from policies.observation import MAX_TRAINED_DWELL_TICKS
-from policies.training.batch import Batch, Frozen
+from policies.training.batch import Batch
 from policies.training.recipes import frozen
 from policies.training.spin_sets import varied_samples
 from sim.model import spins_of

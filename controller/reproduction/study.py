@@ -4,9 +4,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from controller.design.library import design
-from controller.figures import save_figure
-from controller.learning_curves import save_curves
-from controller.outputs import refuse_existing
+from controller.files.figures import save_figure
+from controller.files.learning_curves import save_curves
+from controller.files.outputs import refuse_existing
 from controller.reproduction import figures
 from controller.reproduction.claims import Findings, judge
 from controller.reproduction.experiments import Models, run_experiments
@@ -59,8 +59,10 @@ def reproduce_paper(
         for n in seeds
     }
     stage(chirp, "ddpg", recipes)
-    # As in the paper, the spoil and the toggle follow a cloned chirp: here the one that was paid most.
-    lead = max((f"chirp-cloning-{n}" for n in seeds), key=lambda name: [paid for _, paid in curves["chirp"][name][-1:]])
+    # As in the paper, the spoil and the toggle follow a cloned chirp: here the one with the highest return.
+    lead = max(
+        (f"chirp-cloning-{n}" for n in seeds), key=lambda name: [earned for _, earned in curves["chirp"][name][-1:]]
+    )
     stage(replace(chirp, role="spoil", partners={"chirp": models[lead]}), "ddpg")
     spoil = models[f"spoil-ppo-{chirp.seed}"]
     stage(replace(chirp, role="toggle", partners={"chirp": models[lead], "spoil": spoil}), "ddqn")

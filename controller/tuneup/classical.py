@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from controller.curves import Curve, fit_decay, fit_nutation, fit_recovery
+from controller.fids.curves import Curve, fit_decay, fit_nutation, fit_recovery
 from controller.tuneup.model import Model
 from controller.tuneup.resonance import mean_shot
 from controller.tuneup.sequences import Experiment, Pulses

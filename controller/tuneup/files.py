@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 
 import tomli_w
 
-from controller.outputs import refuse_existing, replacing, writing
+from controller.files.outputs import refuse_existing, replacing, writing
 from firmware_bridge.errors import InputError
 from firmware_bridge.rig import Rig
 from sim.sample import Sample

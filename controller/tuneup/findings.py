@@ -5,9 +5,9 @@ import math
 from typing import Any
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict
 
-from controller.result import Flag
+from controller.results.flags import Flag
+from controller.results.outcome import Outcome
 from controller.tuneup.fit import Fit
 from controller.tuneup.model import MAX_OFFSET_HZ, Model
 from controller.tuneup.procedure import Evidence
@@ -45,10 +45,8 @@ _SIGMAS = 4
 _HUM_WIDTH_HZ = 1.0
 
 
-class Findings(BaseModel):
+class Findings(Outcome):
     """A value is null if the tune-up stopped before it, or if this instrument cannot show it."""
-
-    model_config = ConfigDict(frozen=True, extra="forbid")
 
     offset_hz: float | None = None
     b1_scale: float | None = None

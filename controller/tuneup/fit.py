@@ -29,7 +29,7 @@ class Fit:
     amplitude: complex  # the reading for the model's signal of 1 mM
     feedthrough: float | None  # None if no driven tick was heard
     noise: float  # of the residual
-    misfit: float  # the residual's sum of squares, in units of the noise's variance
+    chi2: float  # the residual's sum of squares, in units of the noise's variance
     snr: float  # of all the signal together
     unexplained: float  # what stands out of the residual's spectrum, as a share of the signal's energy
 
@@ -100,8 +100,8 @@ def fit(traces: Sequence[Trace], start: Model, receiver: Receiver, held: Sequenc
         residual, first, jacobian, (middle - reach, middle + reach), "dogbox", 1e-6, x_scale="jac", max_nfev=25
     )
     rest, amplitude = left(values.x), complex(*values.x[-3:-1])
-    misfit, energy = _energy(rest), _energy(amplitude * template_at(*values.x[:count]))
-    variance = misfit / max(sum(trace.freedom for trace in traces) - len(first), 1)
+    chi2, energy = _energy(rest), _energy(amplitude * template_at(*values.x[:count]))
+    variance = chi2 / max(sum(trace.dof for trace in traces) - len(first), 1)
     covariance = _inverse(values.jac.T @ values.jac) * max(variance, 1)
     errors = dict(zip(["offset_hz", *names], np.sqrt(covariance.diagonal()).tolist(), strict=False))
     along = np.array([amplitude.real, amplitude.imag]) / max(abs(amplitude) ** 2, 1e-300)
@@ -115,7 +115,7 @@ def fit(traces: Sequence[Trace], start: Model, receiver: Receiver, held: Sequenc
         amplitude,
         float(values.x[-1]) if data.drive.any() else None,
         data.noise * math.sqrt(variance),
-        misfit,
+        chi2,
         math.sqrt(energy),
         _outstanding(rest, receiver.floor / data.noise**2) / max(energy, 1e-30),
     )

@@ -5,7 +5,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from scipy import signal
 
-from controller.curves import draw_curve
+from controller.fids.curves import draw_curve
 from controller.tuneup.findings import Findings
 from controller.tuneup.model import Model
 from controller.tuneup.procedure import Evidence

@@ -1,13 +1,13 @@
 """The steps of a tune-up, each built on the one before, and how long each averages."""
 
+import logging
 import math
-import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from controller.curves import Curve
+from controller.fids.curves import Curve
 from controller.tuneup.classical import decay_curve, nutation_curve, recovery_curve
 from controller.tuneup.fit import Fit, Replayed, fit
 from controller.tuneup.model import Model
@@ -18,6 +18,7 @@ from controller.tuneup.spectrometer import Spectrometer
 from controller.tuneup.traces import Trace, averaged
 from firmware_bridge.errors import InputError, InstrumentFault
 
+_log = logging.getLogger(__name__)
 MOST_SECONDS = 3600.0
 # Standard errors: those that averaging aims for, and the largest with which a rig is written.
 AIMS = {"offset_hz": 0.1, "b1_scale": 0.002, "t1_scale": 0.01, "t2_scale": 0.01}
@@ -74,7 +75,7 @@ class Procedure:
         return found
 
     def _examine_receiver(self) -> None:
-        _announce("noise, hum and dead time")
+        _log.info("tuning: noise, hum and dead time")
         found, rig = self._found, self._found.model.rig
         found.round_trip_us = self._spectrometer.round_trip_us()
         listening = replace(found.model, rig=rig.model_copy(update={"recovery_ticks": None}))
@@ -87,7 +88,7 @@ class Procedure:
         found.model, self._receiver = replace(found.model, rig=rig), receiver
 
     def _find_resonance(self) -> str | None:
-        _announce("resonance")
+        _log.info("tuning: resonance")
         found = self._found
         for found.decays in self._more_and_more(free_decays):
             found.resonance = find_resonance(found.decays[1], found.decays[0], found.model, self._receiver)
@@ -106,7 +107,7 @@ class Procedure:
         for _ in range(_PASSES):
             design = found.model
             result = self._fit_relaxation(self._fit_drive())
-            # Only rests that were too short can make a sound model fit poorly.
+            # Only rests that were too short can make a correct model fit poorly.
             wrong = result.unexplained > MOST_UNEXPLAINED and result.model.t1_scale < _APT_FACTOR * design.t1_scale
             if (
                 wrong
@@ -119,7 +120,7 @@ class Procedure:
         return "weak_signal" if _shortfall(result, ACCEPTED) > 1 or not _apt(design, result) else None
 
     def _fit_drive(self) -> list[Trace]:
-        _announce("nutation")
+        _log.info("tuning: nutation")
         found, design = self._found, self._found.model
         for experiment, traces in self._more_and_more(nutation):
             curve = found.curves["nutation"] = nutation_curve(traces, experiment, design)
@@ -142,7 +143,7 @@ class Procedure:
         return traces
 
     def _fit_relaxation(self, others: list[Trace]) -> Fit:
-        _announce("T1 and T2")
+        _log.info("tuning: T1 and T2")
         found, design, experiment = self._found, self._found.model, self._trains()
         found.trains = trains = self._spectrometer.run(experiment, design)
         recovery = found.curves["recovery"] = recovery_curve(trains, experiment, design, self._spectrometer.rest_s)
@@ -169,7 +170,7 @@ class Procedure:
             more = int(
                 np.clip(math.ceil(rounds * (_shortfall(result, AIMS) ** 2 - 1)), 1, min(3 * rounds + 1, affordable))
             )
-            _announce(f"averaging for {more * each_s:.0f} s more")
+            _log.info(f"tuning: averaging for {more * each_s:.0f} s more")
             for _ in range(more):
                 traces = averaged([*traces, *spectrometer.run(experiment, model, t1_known)])
             rounds += more
@@ -185,7 +186,7 @@ class Procedure:
         if stated_hz or result.unexplained > MOST_UNEXPLAINED / 10:
             start = data.best_of([replace(model, spread_hz=hz) for model in (held, starts[0]) for hz in others_hz])
             freed = fit(traces, start, self._receiver)
-            if result.misfit - freed.misfit > max(16, 1e-4 * result.snr**2):
+            if result.chi2 - freed.chi2 > max(16, 1e-4 * result.snr**2):
                 result = freed
         self._found.fit, self._found.model = result, result.model
         return result
@@ -221,7 +222,3 @@ def _apt(design: Model, result: Fit) -> bool:
         < math.log(_APT_FACTOR) + 2 * result.errors[name]
         for name in ("t1_scale", "t2_scale")
     )
-
-
-def _announce(step: str) -> None:
-    print(f"tuning: {step}", file=sys.stderr)

@@ -38,8 +38,8 @@ def examine(trace: Trace, model: Model) -> Receiver:
     """`trace` is of the probe, with no reading blanked."""
     quiet = Trace(trace.rig, trace.levels[:_QUIET_TICKS], trace.readings[:_QUIET_TICKS], trace.weights[:_QUIET_TICKS])
     mains_hz = _mains_hz(quiet)
-    energy, freedom = _scatter(quiet, mains_hz)
-    noise = math.sqrt(energy / freedom)
+    energy, dof = _scatter(quiet, mains_hz)
+    noise = math.sqrt(energy / dof)
     readings = _with_mains(quiet, None).signal(False)
     floor = np.max(
         [stretch_powers(_with_mains(quiet, mains_hz).signal(order)).mean(axis=0) for order in (False, True)], axis=0
@@ -57,20 +57,20 @@ def _with_mains(trace: Trace, mains_hz: float | None) -> Trace:
 def _scatter(quiet: Trace, mains_hz: float | None) -> tuple[float, int]:
     """The sum of squares that is left without the hum of that mains, and its degrees of freedom."""
     trace = _with_mains(quiet, mains_hz)
-    return float(trace.weights @ np.abs(trace.signal(False)) ** 2), max(trace.freedom, 1)
+    return float(trace.weights @ np.abs(trace.signal(False)) ** 2), max(trace.dof, 1)
 
 
 def _mains_hz(quiet: Trace) -> float | None:
     """The rig's own, unless another explains clearly more."""
     chosen = quiet.rig.mains_hz
     for other in MAINS_HZ:
-        (energy, freedom), (other_energy, other_freedom) = _scatter(quiet, chosen), _scatter(quiet, other)
+        (energy, dof), (other_energy, other_dof) = _scatter(quiet, chosen), _scatter(quiet, other)
         variance, taken = (
-            other_energy / other_freedom,
-            4 * int(np.count_nonzero(quiet.weights)) - freedom - other_freedom,
+            other_energy / other_dof,
+            4 * int(np.count_nonzero(quiet.weights)) - dof - other_dof,
         )
         # `taken` counts the levels that the two fit, and so bounds how far chance moves the difference.
-        if energy - variance * freedom > _HUM_SIGMAS * math.sqrt(2 * max(taken, 1)) * variance:
+        if energy - variance * dof > _HUM_SIGMAS * math.sqrt(2 * max(taken, 1)) * variance:
             chosen = other
     return chosen
 
@@ -95,5 +95,5 @@ def _dead_time(trace: Trace, model: Model, noise: float) -> tuple[int | None, np
     shown = np.where(unheard, np.nan, sizes)
     if not deaf[:2].any():
         return None, shown
-    # Ringing passes through zero, so it is over only after several sound ticks in a row.
+    # Ringing passes through zero, so it is over only after several quiet ticks in a row.
     return next(tick for tick in range(len(deaf)) if not deaf[tick + 1 : tick + 5].any()), shown

@@ -27,8 +27,8 @@ def find_resonance(traces: Sequence[Trace], decays: Experiment, model: Model, re
     """Where the order of the channels cannot be told, the model's stays unless the other needs less of an offset."""
     orders = (model.swapped, not model.swapped)
     kept, other = (_best_fit(traces, decays, replace(model, swapped=order), receiver) for order in orders)
-    best = min(kept, other, key=lambda found: found.misfit)
-    if abs(kept.misfit - other.misfit) > max(_DECISIVE, _DECISIVE_SHARE * best.snr**2):
+    best = min(kept, other, key=lambda found: found.chi2)
+    if abs(kept.chi2 - other.chi2) > max(_DECISIVE, _DECISIVE_SHARE * best.snr**2):
         return Resonance(best, True)
     nearer = abs(other.model.offset_hz) < abs(kept.model.offset_hz) - 1 / model.t2_star_s
     return Resonance(other if nearer else kept, False)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from controller.tuneup.model import MAX_OFFSET_HZ, Model
-from firmware_bridge.deafness import heard_in_loop
+from firmware_bridge.dead_time import heard_in_loop
 from sim.model import isochromats_of
 from sim.polarising import longest_polarising_ticks
 from sim.spins import POLARISING, play

@@ -2,28 +2,27 @@
 
 import math
 import secrets
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from contextlib import closing
 from pathlib import Path
 from threading import Event
 
 import numpy as np
 
-from controller.goal import Goal
+from controller.acquisition.goal import Goal
+from controller.acquisition.realtime import real_time
+from controller.acquisition.series import measure_series
+from controller.acquisition.setup import Setup
 from controller.methods.waveform import Waveform
-from controller.realtime import real_time
-from controller.run_file import open_run
-from controller.series import Setup, measure_series
+from controller.runfile.reader import open_run
 from controller.tuneup.model import Model
 from controller.tuneup.sequences import Experiment, runs_of
 from controller.tuneup.traces import Trace
-from firmware_bridge.backend import REST_T1, Backend
+from firmware_bridge.backend import REST_T1, Connector
 from firmware_bridge.board.link import Link
 from firmware_bridge.errors import InstrumentFault
 from firmware_bridge.rig import Rig
 from firmware_bridge.visa.generator import burst_points
-from firmware_bridge.visa.plan import as_captured
-from firmware_bridge.visa.scope import sweeps
 from sim.sample import Fitted
 
 _LONGEST_RUN_S = 30.0
@@ -32,9 +31,9 @@ _UNKNOWN_T1_MARGIN = 1.5
 
 
 class Spectrometer:
-    def __init__(self, backend: str, new_backend: Callable[[int], Backend], seed: int | None, stop: Event) -> None:
-        kind, _, self._port = backend.partition(":")
-        self.kind, self._new_backend, self._stop = kind.lower(), new_backend, stop
+    def __init__(self, connector: Connector, seed: int | None, stop: Event) -> None:
+        self._connector, self._stop = connector, stop
+        self.simulated, self.as_heard = connector.capabilities.simulated, connector.capabilities.as_heard
         self._random = np.random.default_rng(secrets.randbits(64) if seed is None else seed)
         self.run_files: list[str] = []
         self.seconds = 0.0  # of the runs, without the rests between them
@@ -42,17 +41,14 @@ class Spectrometer:
 
     def longest_ticks(self, rig: Rig) -> int:
         """Of one run."""
-        captures_s = [sweep.longest_burst_s for sweep in sweeps(rig.tick_s)] if self.kind == "visa" else []
-        return math.floor(min(max(captures_s, default=math.inf), _LONGEST_RUN_S) / rig.tick_s) - burst_points(0)
-
-    def as_heard(self, rig: Rig) -> Rig:
-        return as_captured(rig) if self.kind == "visa" else rig
+        longest_ticks = math.floor(_LONGEST_RUN_S / rig.tick_s) - burst_points(0)
+        return min(self._connector.capabilities.longest_ticks or longest_ticks, longest_ticks)
 
     def round_trip_us(self) -> float | None:
         """Of the board's link. No other backend has one in the loop."""
-        if not self._port:
+        if not (port := self._connector.serial_port):
             return None
-        with closing(Link(self._port, self._stop)) as link, real_time():
+        with closing(Link(port, self._stop)) as link, real_time():
             link.hello()
             return link.round_trip_us()
 
@@ -69,7 +65,7 @@ class Spectrometer:
         rig, t1_scale = model.rig, model.t1_scale * (1 if t1_known else _UNKNOWN_T1_MARGIN)
         sample = model.sample.refitted(Fitted(t1_scale=t1_scale, t2_scale=1))
         goal = Goal(len(levels) * rig.tick_s)
-        setup = Setup(rig, sample, Waveform("tune-up", levels), goal, self.kind, self._new_backend)
+        setup = Setup(rig, sample, Waveform("tune-up", levels), goal, self._connector)
         (result,) = measure_series(setup, self._stop, seed=int(self._random.integers(2**53)))
         self.run_files.append(result.run_file)
         self.seconds += result.instrument_seconds

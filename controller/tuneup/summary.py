@@ -1,6 +1,6 @@
 """A tune-up's findings in words."""
 
-from controller.summary import with_error
+from controller.results.wording import with_error
 from controller.tuneup.findings import FLAGS, Findings
 
 _ROWS = {

@@ -40,7 +40,7 @@ class Trace:
         return np.where(self.levels == POLARISING, 0, self.levels)
 
     @property
-    def freedom(self) -> int:
+    def dof(self) -> int:
         """The real degrees of freedom that `without_hum` leaves."""
         return 2 * int(np.count_nonzero(self.weights) - np.count_nonzero(np.bincount(self._slots, self.weights)))
 

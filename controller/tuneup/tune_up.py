@@ -2,13 +2,14 @@
 
 from pathlib import Path
 
-from controller.figures import save_figure
+from controller.files.figures import save_figure
 from controller.tuneup.files import Targets
 from controller.tuneup.findings import Findings, conclude, tuned
 from controller.tuneup.model import Model
 from controller.tuneup.plot import draw_tune_up
 from controller.tuneup.procedure import Procedure
 from controller.tuneup.spectrometer import Spectrometer
+from controller.tuneup.summary import summarise
 from firmware_bridge.errors import InputError
 from firmware_bridge.rig import Rig
 from sim.sample import Sample
@@ -25,7 +26,7 @@ def tune_up(
     targets = Targets.beside(out)
     found = procedure.run()
     runs = {"instrument_seconds": round(spectrometer.seconds, 6), "run_files": spectrometer.run_files}
-    findings = conclude(found, rig, concentration_mM, spectrometer.kind == "sim", **runs)
+    findings = conclude(found, rig, concentration_mM, spectrometer.simulated, **runs)
     written = {}
     if findings.valid:
         targets.write(*tuned(found, findings, spectrometer.as_heard(found.model.rig)))
@@ -33,4 +34,5 @@ def tune_up(
     if found.receiver:
         written["plot_file"] = targets.plot if findings.valid else targets.failed_plot
         save_figure(draw_tune_up(found, findings), written["plot_file"])
-    return findings.model_copy(update={name: str(path.absolute()) for name, path in written.items()})
+    findings = findings.model_copy(update={name: str(path.absolute()) for name, path in written.items()})
+    return findings.shown_as(summarise(findings, spectrometer.simulated), findings.plot_file)

@@ -1,14 +1,14 @@
 """The board as a backend, over a serial port."""
 
+import logging
 import math
 import secrets
-import sys
 import time
 from contextlib import suppress
 
 import numpy as np
 
-from firmware_bridge.backend import Pace, RunRequest
+from firmware_bridge.backend import Connector, Pace, RunRequest
 from firmware_bridge.board import faults, stream, terms
 from firmware_bridge.board.link import ASK_AGAIN_S, READ_BYTES, SILENCE_S, Link
 from firmware_bridge.board.protocol import MAX_FRAME_BYTES, Decoder, Hello, State, encode
@@ -16,9 +16,21 @@ from firmware_bridge.compiled import bind_span
 from firmware_bridge.errors import InputError, InstrumentFault
 from firmware_bridge.rig import Rig
 
+_log = logging.getLogger(__name__)
 MAX_TICKS = 2**31  # well short of where the board's count wraps
 _LONGEST_RESTED_MS = 2**32 - 1
 _REST_POLL_S = 0.02
+
+
+class SerialConnector(Connector):
+    ADDRESS = "PORT"
+
+    @property
+    def serial_port(self) -> str:
+        return self.address
+
+    def backend(self, seed: int) -> "SerialBackend":
+        return SerialBackend(self.rig, self.address)
 
 
 class SerialBackend:
@@ -37,6 +49,7 @@ class SerialBackend:
         self._link = link = Link(self._port, request.stop)
         self._ready(link)
         round_trip_us = link.round_trip_us()
+        _log.debug("the round trip on %s is %.0f µs", self._port, round_trip_us)
         pace = terms.pace(rig, round_trip_us, request.feedback)
         self._streams = stream.new_streams(rig, self._arm, pace.stride_ticks, terms.delay_needed(rig, round_trip_us))
         # Both gates start a run cold, so the last run's heat has to leave the window first.
@@ -55,14 +68,14 @@ class SerialBackend:
         rest_ms, told = min(math.ceil(rest_s * 1e3), _LONGEST_RESTED_MS), False
         while (state := self._ready(link)).armed or state.rested_ms < rest_ms:
             if not told and (left_s := (rest_ms - state.rested_ms) / 1e3) >= 1:
-                print(f"note: waiting {left_s:.0f} s for the sample to relax and the coil to cool", file=sys.stderr)
+                _log.info("note: waiting %.0f s for the sample to relax and the coil to cool", left_s)
                 told = True
             self._stop.wait(_REST_POLL_S)
 
-    def start(self, tape: np.ndarray) -> None:
+    def start(self, ring: np.ndarray) -> None:
         outbox, inbox = np.zeros(stream.OUTBOX_BYTES, np.uint8), np.zeros(READ_BYTES + 2 * MAX_FRAME_BYTES, np.uint8)
-        self._pack = bind_span(stream.pack_commands, self._streams, tape, outbox)
-        self._take = bind_span(stream.take_samples, self._streams, tape, inbox)
+        self._pack = bind_span(stream.pack_commands, self._streams, ring, outbox)
+        self._take = bind_span(stream.take_samples, self._streams, ring, inbox)
         self._outbox, self._inbox = outbox.data, inbox.data
         self._tick_ns = self._arm.tick_us * 1000
         self._heard = self._received = 0

@@ -1,4 +1,4 @@
-"""The two frames of every tick, compiled: DRIVE from the tape, and SAMPLE onto it."""
+"""The two frames of every tick, compiled: DRIVE from the ring, and SAMPLE onto it."""
 
 import zlib
 
@@ -50,15 +50,15 @@ def new_streams(rig: Rig, arm: Arm, repeat_ticks: int, trip_ticks: int) -> np.nd
 
 
 @tick_function
-def pack_commands(streams: np.ndarray, tape: np.ndarray, outbox: np.ndarray, commanded: int, latency_ns: int) -> int:
+def pack_commands(streams: np.ndarray, ring: np.ndarray, outbox: np.ndarray, commanded: int, latency_ns: int) -> int:
     """Frames the commands that are new, or due their second sending, and returns the number of bytes."""
-    stream, mask = streams[0], len(tape) - 1
+    stream, mask = streams[0], len(ring) - 1
     for tick in range(stream["sent"], commanded):
-        tape[tick & mask]["latency_us"] = np.nan if latency_ns == NOT_TIMED else latency_ns / 1e3
+        ring[tick & mask]["latency_us"] = np.nan if latency_ns == NOT_TIMED else latency_ns / 1e3
     # Commands for ticks that are over are left out, so that catching up after a stall costs no system call.
     start = max(stream["sent"] - stream["repeat_ticks"], stream["heard"], 0)
     # The trim is not queued, so it is that of the tick in which the frame will arrive.
-    trim = tape[(min(stream["heard"] + stream["trip_ticks"], commanded - 1) if stream["sent"] else 0) & mask]["trim"]
+    trim = ring[(min(stream["heard"] + stream["trip_ticks"], commanded - 1) if stream["sent"] else 0) & mask]["trim"]
     stream["sent"] = commanded
     if start >= commanded:
         return 0
@@ -69,8 +69,8 @@ def pack_commands(streams: np.ndarray, tape: np.ndarray, outbox: np.ndarray, com
         at = _put(outbox, at, first, 4)
         at = _put(outbox, at, _code(trim), 2)
         for tick in range(first, min(first + MAX_COMMANDS, commanded)):
-            at = _put(outbox, at, _code(tape[tick & mask]["command"]), 2)
-            at = _put(outbox, at, 1 if tape[tick & mask]["polarise"] else 0, 1)
+            at = _put(outbox, at, _code(ring[tick & mask]["command"]), 2)
+            at = _put(outbox, at, 1 if ring[tick & mask]["polarise"] else 0, 1)
         at = _put(outbox, at, _crc(outbox, size + 1, at), 4)
         _stuff(outbox, size, at)
         size = at + 1
@@ -78,14 +78,14 @@ def pack_commands(streams: np.ndarray, tape: np.ndarray, outbox: np.ndarray, com
 
 
 @tick_function
-def take_samples(streams: np.ndarray, tape: np.ndarray, inbox: np.ndarray, start: int, stop: int) -> tuple[int, int]:
-    """Puts the samples among these whole frames on the tape. Returns the ticks now known, and what it found."""
+def take_samples(streams: np.ndarray, ring: np.ndarray, inbox: np.ndarray, start: int, stop: int) -> tuple[int, int]:
+    """Puts the samples among these whole frames on the ring. Returns the ticks now known, and what it found."""
     stream, found = streams[0], ONLY_SAMPLES
     for end in range(start, stop):
         if inbox[end] or found > OTHER_FRAMES:
             continue
         if end - start == _SAMPLE_BYTES and _unstuff(inbox, start, end) and inbox[start + 1] == SAMPLE:
-            found = max(found, _take(stream, tape, inbox, start + 2))
+            found = max(found, _take(stream, ring, inbox, start + 2))
         elif end > start:
             found = OTHER_FRAMES
         start = end + 1
@@ -93,7 +93,7 @@ def take_samples(streams: np.ndarray, tape: np.ndarray, inbox: np.ndarray, start
 
 
 @tick_function
-def _take(stream: np.void, tape: np.ndarray, inbox: np.ndarray, at: int) -> int:
+def _take(stream: np.void, ring: np.ndarray, inbox: np.ndarray, at: int) -> int:
     sampled = _get(inbox, at, 4)
     if inbox[at + 4] != stream["session"] & 0xFF or sampled < stream["heard"]:
         return ONLY_SAMPLES
@@ -101,7 +101,7 @@ def _take(stream: np.void, tape: np.ndarray, inbox: np.ndarray, at: int) -> int:
         return GAP
     fates, output = _get(inbox, at + 11, 8), stream["output"]
     for tick in range(stream["heard"], sampled + 1):
-        row = tape[tick & (len(tape) - 1)]
+        row = ring[tick & (len(ring) - 1)]
         fate = (fates >> 2 * (sampled - tick)) & 3
         if fate == _MISSED:
             output = 0

@@ -35,7 +35,7 @@ def arming(rig: Rig, session: int) -> Arm:
     gate = new_gates(rig)[0]
     bucket_ticks = int(gate["bucket_ticks"])
     heat_budget = min(float(gate["heat_budget"]), (HEAT_BUCKETS + 1) * bucket_ticks)
-    # The tape holds float32, which may round a command up by a part in 10⁷.
+    # The ring holds float32, which may round a command up by a part in 10⁷.
     return Arm(
         session=session,
         tick_us=tick_us,

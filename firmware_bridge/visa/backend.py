@@ -1,6 +1,6 @@
 """Bench instruments as a backend: one burst and one capture for the whole run."""
 
-import sys
+import logging
 from collections import deque
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -8,21 +8,31 @@ from pathlib import Path
 
 import numpy as np
 
-from firmware_bridge.backend import Pace, RunRequest
+from firmware_bridge.backend import Capabilities, Connector, Pace, RunRequest
 from firmware_bridge.errors import InputError, InstrumentFault
 from firmware_bridge.rig import Rig
 from firmware_bridge.visa.driver import Driver
 from firmware_bridge.visa.generator import FULL_CODE, Generator, burst_points, dac_codes
 from firmware_bridge.visa.link import Link
-from firmware_bridge.visa.plan import bench_of, plan_sweep
+from firmware_bridge.visa.plan import bench_of, capabilities_of, plan_sweep
 from firmware_bridge.visa.readings import signal_at, tick_ends
-from firmware_bridge.visa.rest import Clock, CoilRecord
+from firmware_bridge.visa.rest import Clock, CoilRecord, owning_bench
 from firmware_bridge.visa.scope import SYNC_CHANNEL, X_CHANNEL, Y_CHANNEL, Scope
 from firmware_bridge.visa.supply import Supply
 from firmware_bridge.visa.thermometer import Thermometer
 
+_log = logging.getLogger(__name__)
 _POLL_S = 0.02
 _TRAFFIC_LINES = 500
+
+
+class VisaConnector(Connector):
+    @property
+    def capabilities(self) -> Capabilities:
+        return capabilities_of(self.rig)
+
+    def backend(self, seed: int) -> "VisaBackend":
+        return VisaBackend(self.rig, self.home)
 
 
 class VisaBackend:
@@ -41,6 +51,7 @@ class VisaBackend:
         bench = self._bench
         self._request, self._sweep = request, plan_sweep(self._rig, request)
         self._current_a = (bench.supply_a or 0) + (request.trim or 0) * (bench.supply_trim_a or 0)
+        self._leaving.enter_context(owning_bench(str(bench.generator)))
         self._coil = CoilRecord(self._state_folder, str(bench.generator))
         self._leaving.callback(self._coil.close)
         with self._keeping_fault():
@@ -54,16 +65,16 @@ class VisaBackend:
             self._temperature_k = self._thermometer.temperature_k() if self._thermometer else self._rig.temperature_k
         return Pace(request.ticks, request.ticks, False)
 
-    def start(self, tape: np.ndarray) -> None:
-        tape["latency_us"] = np.nan
-        self._tape, self._played = tape, False
+    def start(self, ring: np.ndarray) -> None:
+        ring["latency_us"] = np.nan
+        self._ring, self._played = ring, False
 
     def exchange(self, commanded: int, wanted: int) -> None:
         """The first exchange brings every command, and fills in every tick."""
         if not self._played:
             self._played = True
             with self._keeping_fault():
-                self._acquire(self._tape[:commanded])
+                self._acquire(self._ring[:commanded])
 
     def close(self) -> None:
         self._leaving.close()
@@ -121,7 +132,7 @@ class VisaBackend:
         if self._supply:  # a sample only starts to polarise once its field is on
             wait_s = max(wait_s, bench.supply_settle_s + (rest_s if bench.supply_feeds == "field" else 0))
         if wait_s >= 1:
-            print(f"resting the sample for {wait_s:.0f} s", file=sys.stderr)
+            _log.info("resting the sample for %.0f s", wait_s)
         self._clock.wait(wait_s, self._request.stop)
 
     def _check_supply(self) -> None:

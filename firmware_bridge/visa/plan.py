@@ -2,7 +2,7 @@
 
 import math
 
-from firmware_bridge.backend import RunRequest
+from firmware_bridge.backend import Capabilities, RunRequest
 from firmware_bridge.errors import InputError
 from firmware_bridge.rig import Rig
 from firmware_bridge.visa.bench import Bench
@@ -56,8 +56,8 @@ def plan_sweep(rig: Rig, request: RunRequest) -> Sweep:
     )
 
 
-def as_captured(rig: Rig) -> Rig:
-    """The rig as the estimator must see it behind the scope, whose 8 bits add noise and clip."""
-    bench = rig.visa or Bench()
-    noise = math.hypot(rig.noise or 0, bench.quantum / math.sqrt(12))
-    return rig.model_copy(update={"noise": noise, "full_scale": min(rig.full_scale or math.inf, bench.full_scale)})
+def capabilities_of(rig: Rig) -> Capabilities:
+    """A run is one capture, by a scope whose 8 bits add noise and clip."""
+    bench, longest_s = rig.visa or Bench(), max((sweep.longest_burst_s for sweep in sweeps(rig.tick_s)), default=0)
+    longest_ticks = math.floor(longest_s / rig.tick_s) - burst_points(0)
+    return Capabilities(streams=False, longest_ticks=longest_ticks, quantum=bench.quantum, full_scale=bench.full_scale)

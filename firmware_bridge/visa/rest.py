@@ -1,11 +1,16 @@
-"""Remembers, across processes, when a bench's coil was last driven."""
+"""Remembers, across processes, who has a bench and when its coil was last driven."""
 
+import errno
 import fcntl
 import hashlib
 import json
 import math
 import os
+import socket
+import sys
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from threading import Event
 
@@ -21,6 +26,20 @@ class Clock:
     def wait(self, seconds: float, stop: Event) -> None:
         if stop.wait(seconds):
             raise InterruptedError
+
+
+@contextmanager
+def owning_bench(address: str) -> Iterator[None]:
+    """Holds a bench against every user of this machine. A CoilRecord's lock reaches one SPINCOUNT_HOME only."""
+    with socket.socket(socket.AF_UNIX) as claim:
+        if sys.platform == "linux":  # its abstract names need no shared folder, and end with their process
+            try:
+                claim.bind(f"\0spincount-bench-{hashlib.sha256(address.upper().encode()).hexdigest()}")
+            except OSError as error:
+                if error.errno != errno.EADDRINUSE:
+                    raise
+                raise InstrumentFault(f"another run is using the bench at {address}. Wait for it, or stop it") from None
+        yield
 
 
 class CoilRecord:

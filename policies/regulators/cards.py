@@ -12,7 +12,4 @@ def parse_card(model: type[Model], text: str, path: Path) -> Model:
         values = json.loads(text)
     except (ValueError, RecursionError):
         raise InputError(f"{path}: damaged, as its card is not JSON; copy or make it again") from None
-    found = values.get("format_version") if isinstance(values, dict) else None
-    if isinstance(found, int) and found > model.model_fields["format_version"].default:
-        raise InputError(f"{path}: format_version {found} is from a newer spincount; upgrade to open it")
     return validate(model, values, str(path))

@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from firmware_bridge.rig import Rig
-from sim.probe import left_after
 from sim.sample import Sample
 from sim.sensitivity import trim_range_hz
+from sim.trim import left_after
 
 
 class Response(NamedTuple):

@@ -9,7 +9,7 @@ import onnx
 from pydantic import Field, model_validator
 
 from firmware_bridge.errors import InputError
-from firmware_bridge.settings import Settings
+from firmware_bridge.settings import Stored
 from policies.dense import Layer, forward, lift, pack
 from policies.regulators.cards import parse_card
 from policies.regulators.features import CHOICES, Features, Scales
@@ -19,7 +19,7 @@ MODEL_FILE, CARD_KEY = "regulator.onnx", "spincount_regulator"
 MAX_MODEL_BYTES = 16 << 20
 
 
-class RegulatorCard(Settings):
+class RegulatorCard(Stored):
     format_version: Literal[1] = 1
     roles: Roles
     step_s: float = Field(gt=0)

@@ -7,8 +7,8 @@ import numpy as np
 
 from firmware_bridge.rig import Rig
 from policies.regulators import VARIABLES, Regulator
-from sim.probe import ProbedMagnet
 from sim.sample import Sample
+from sim.virtual.probe import ProbedMagnet
 
 # A user's seed is at most 2**62, so an evaluation never meets a magnet that something was fitted to.
 TUNING_SEED, CHOOSING_SEED, LOGGING_SEED = 1 << 64, 2 << 64, 3 << 64

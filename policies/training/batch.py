@@ -8,23 +8,15 @@ import numpy as np
 from firmware_bridge.compiled import tick_function
 from firmware_bridge.limits import limit, new_gates
 from firmware_bridge.rig import Rig
-from firmware_bridge.tape import new_tape
-from policies.decision import look
-from policies.dense import Dense, forward
-from policies.observation import CHIRP, DRIVE_INPUTS, command, new_memories, toggle
-from sim.receiver import DRAWS, new_receivers, sense
+from firmware_bridge.ring import new_ring
+from policies.decision import Frozen, View, act, look
+from policies.observation import DRIVE_INPUTS, command, new_memories, toggle
 from sim.sample import Sample
 from sim.spins import Spins, step
-from sim.truth import Truth
+from sim.virtual.receiver import DRAWS, new_receivers, sense
+from sim.virtual.truth import Truth
 
 _DRIVE_WIDTH = len(DRIVE_INPUTS)
-
-
-class Frozen(NamedTuple):
-    """A trained chirp or spoil network, which drives while another role learns."""
-
-    network: Dense
-    scales: np.ndarray
 
 
 class _Runs(NamedTuple):
@@ -34,7 +26,7 @@ class _Runs(NamedTuple):
     receivers: np.ndarray
     gates: np.ndarray
     memories: np.ndarray
-    tapes: np.ndarray
+    rings: np.ndarray
     ticks: np.ndarray
     power: np.ndarray
     inputs: np.ndarray
@@ -74,7 +66,7 @@ class Batch:
             ),
             new_gates(rig, count),
             self.memories,
-            np.tile(new_tape(lead), (count, 1)),
+            np.tile(new_ring(lead), (count, 1)),
             np.zeros(count, np.int64),
             self.power,
             self.inputs,
@@ -89,8 +81,8 @@ class Batch:
 
     def latest(self) -> np.ndarray:
         """Each run's newest tick: its `command`, `mx` and `my`."""
-        tapes = self._runs.tapes
-        return tapes[np.arange(len(tapes)), (self._runs.ticks - 1) % tapes.shape[1]]
+        rings = self._runs.rings
+        return rings[np.arange(len(rings)), (self._runs.ticks - 1) % rings.shape[1]]
 
     def drive(self, actions: np.ndarray) -> None:
         """Plays one tick of the learner's actions."""
@@ -119,15 +111,20 @@ def _unstack(stacked: tuple, run: int) -> Spins:
 
 
 @tick_function
-def _look(runs: _Runs, run: int, scales: np.ndarray, inputs: np.ndarray) -> None:
-    look(runs.tapes[run], runs.ticks[run], runs.lead, runs.nominal_k, runs.memories[run], scales, inputs)
+def _view(runs: _Runs, run: int) -> View:
+    return View(runs.rings[run], runs.memories[run : run + 1], runs.lead, runs.nominal_k)
+
+
+@tick_function
+def _look(runs: _Runs, run: int) -> None:
+    look(_view(runs, run), runs.ticks[run], runs.scales, runs.inputs[run])
 
 
 @tick_function
 def _tick(runs: _Runs, run: int, action: float, draws: np.ndarray) -> float:
     """Plays one tick, and returns the noise-free |signal|² of 1 mM."""
-    tape, receiver = runs.tapes[run], runs.receivers[run]
-    row = tape[runs.ticks[run] & (len(tape) - 1)]
+    ring, receiver = runs.rings[run], runs.receivers[run]
+    row = ring[runs.ticks[run] & (len(ring) - 1)]
     row["command"] = limit(runs.gates[run], command(runs.memories[run], action))
     drive = np.float64(row["command"])
     signal = step(_unstack(runs.spins, run), drive)
@@ -143,14 +140,14 @@ def _tick(runs: _Runs, run: int, action: float, draws: np.ndarray) -> float:
 def _drive(runs: _Runs, actions: np.ndarray, draws: np.ndarray) -> None:
     for run in range(len(actions)):
         runs.power[run] = _tick(runs, run, actions[run], draws[run])
-        _look(runs, run, runs.scales, runs.inputs[run])
+        _look(runs, run)
 
 
 @tick_function
 def _switch(runs: _Runs, logits: np.ndarray) -> None:
     for run in range(len(logits)):
         toggle(runs.memories[run], logits[run], runs.ticks[run] + 1)  # a dwell that no phase has reached
-        _look(runs, run, runs.scales, runs.inputs[run])
+        _look(runs, run)
 
 
 @tick_function
@@ -165,11 +162,9 @@ def _play(
     inputs: np.ndarray,
 ) -> None:
     for run in range(len(logits)):
-        memory, energy = runs.memories[run], 0.0
+        view, energy = _view(runs, run), 0.0
         for tick in range(ticks[run]):
-            toggle(memory, 0.0 if tick else logits[run], max_dwell_ticks)
-            driver = chirp if memory["phase"] == CHIRP else spoil
-            _look(runs, run, driver.scales, inputs)
-            energy += _tick(runs, run, forward(driver.network, inputs), draws[run, tick])
+            action = act(view, runs.ticks[run], chirp, spoil, 0.0 if tick else logits[run], max_dwell_ticks, inputs)
+            energy += _tick(runs, run, action, draws[run, tick])
         runs.power[run] = energy / ticks[run]
-        _look(runs, run, runs.scales, runs.inputs[run])
+        _look(runs, run)

@@ -47,7 +47,7 @@ def new_agent(
 
 
 def _fine_saturation(_: torch.nn.Module, inputs: tuple[torch.Tensor]) -> None:
-    """Adds the gradient of a fine on the square of what enters the actor's last tanh.
+    """Adds the gradient of a penalty on the square of what enters the actor's last tanh.
 
     Without it, an untrained critic pushes the spoil to a constant full drive, where tanh has no slope to return by.
     """

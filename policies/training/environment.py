@@ -10,6 +10,7 @@ from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvS
 
 from firmware_bridge.rig import Rig
 from policies.card import Role
+from policies.decision import Frozen
 from policies.observation import (
     DRIVE_INPUTS,
     INPUT_BOUND,
@@ -18,7 +19,7 @@ from policies.observation import (
     TOGGLE_INPUTS,
     input_scales,
 )
-from policies.training.batch import Batch, Frozen
+from policies.training.batch import Batch
 from policies.training.rewards import Ledger, Reward
 from sim.model import polarised_spins
 from sim.sample import Sample

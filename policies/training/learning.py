@@ -12,6 +12,7 @@ from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.logger import Logger
 
 from firmware_bridge.errors import InputError
+from firmware_bridge.settings import too_new
 
 CHECKPOINT_VERSION = 1
 CHECKPOINT_EVERY_S = 10.0
@@ -83,9 +84,13 @@ def _save(agent: BaseAlgorithm, curve: Curve, path: Path) -> None:
 def _restore(agent: BaseAlgorithm, path: Path) -> Curve:
     try:
         state = torch.load(path, weights_only=True)
+        if state["format_version"] > CHECKPOINT_VERSION:
+            raise InputError(f"{path}: {too_new(state['format_version'])}")
         agent.set_parameters(state["parameters"])
         for name, array in _replay_arrays(agent).items():
             array[: len(state["replay"][name])] = state["replay"][name].numpy()
+    except InputError:
+        raise
     except (OSError, RuntimeError, ValueError, KeyError, EOFError, pickle.UnpicklingError) as error:
         raise InputError(f"{path}: not a checkpoint of this training ({error!s:.100}); delete it") from None
     if buffer := getattr(agent, "replay_buffer", None):

@@ -12,9 +12,9 @@ import numpy as np
 from firmware_bridge.errors import InputError
 from firmware_bridge.rig import Rig
 from policies.card import Role
+from policies.decision import Frozen
 from policies.loading import Policy, check_policy
 from policies.training import rewards
-from policies.training.batch import Frozen
 from policies.training.export import export_policy
 from policies.training.spin_sets import varied_samples
 from sim.sample import Sample

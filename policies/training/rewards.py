@@ -1,4 +1,4 @@
-"""What each role is paid for a step, in all environments at once."""
+"""What each role is rewarded for a step, in all environments at once."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -50,7 +50,7 @@ def paper_toggle(outcome: Outcome) -> np.ndarray:
 
 
 def rising_peak(outcome: Outcome) -> np.ndarray:
-    """Pays for an early peak once, where the paper's equation 1 pays in every later tick, and a little for signal."""
+    """Rewards an early peak once, where the paper's equation 1 does so in every later tick, and signal a little."""
     rise = np.maximum(outcome.amplitude - outcome.peak_before, 0)
     return 10 * rise * (outcome.step < JUDGED_TICKS) + 0.08 * outcome.amplitude**2
 
@@ -61,7 +61,7 @@ def silence(outcome: Outcome) -> np.ndarray:
 
 
 def information(outcome: Outcome) -> np.ndarray:
-    """Pays for |Mxy|², which is what shrinks the error bar. The paper's equation 3 favours never toggling."""
+    """Rewards |Mxy|², which is what shrinks the error bar. The paper's equation 3 favours never toggling."""
     cut_short = (outcome.ended_ticks > 0) & (outcome.ended_ticks < FULL_PHASE_TICKS)
     return outcome.amplitude**2 - 0.5 * cut_short
 

@@ -9,14 +9,12 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import ValidationError
-
 from firmware_bridge.errors import InputError
-from firmware_bridge.settings import Settings
+from firmware_bridge.settings import Stored, validate
 from policies.training.recipes import Trained
 
 
-class _Terms(Settings):
+class _Terms(Stored):
     format_version: Literal[1] = 1
     seed: int
     options: dict[str, Any]
@@ -39,9 +37,10 @@ class Workspace:
         if not resume:
             raise InputError(f"{out}: holds an unfinished training; add --resume, or delete {self.folder}")
         try:
-            terms = _Terms.model_validate_json(path.read_bytes())
-        except (OSError, ValidationError):
+            values = json.loads(path.read_bytes())
+        except (OSError, ValueError):
             raise InputError(f"{path}: damaged; delete {self.folder} and train again") from None
+        terms = validate(_Terms, values, str(path))
         self.seed = terms.seed
         changed = [name for name, value in given.items() if terms.options.get(name) != value]
         if changed := changed + ["seed"] * (seed not in (None, terms.seed)):

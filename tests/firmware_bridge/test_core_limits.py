@@ -11,7 +11,7 @@ from firmware_bridge.board.protocol import DAC_FULL_SCALE, Arm, Disarm, Fault, H
 from firmware_bridge.board.terms import arming
 from firmware_bridge.limits import HEAT_BUCKETS, limit_commands, new_gates
 from firmware_bridge.rig import load_rig
-from firmware_bridge.tape import new_tape
+from firmware_bridge.ring import new_ring
 from tests.firmware_bridge.core.script import ARM, build, drive, interlock, play, run, send, wait
 
 
@@ -31,10 +31,10 @@ def program(tmp_path_factory):
 )
 def test_what_the_python_gate_passes_never_faults(program, amplitude, step, mean_square, window_s, dropped, seed):
     limits = {"max_amplitude": amplitude, "max_step": step, "max_mean_square": mean_square, "heat_window_s": window_s}
-    rig, draw, tape = load_rig("pico", limits), np.random.default_rng(seed), new_tape(1024)
-    tape["command"] = np.repeat(draw.uniform(-1.5, 1.5, 1024), draw.integers(1, 20, 1024))[:1024]
-    limit_commands(new_gates(rig), tape, 0, 1024)
-    codes = (tape["command"].astype(float) * DAC_FULL_SCALE).astype(int).tolist()
+    rig, draw, ring = load_rig("pico", limits), np.random.default_rng(seed), new_ring(1024)
+    ring["command"] = np.repeat(draw.uniform(-1.5, 1.5, 1024), draw.integers(1, 20, 1024))[:1024]
+    limit_commands(new_gates(rig), ring, 0, 1024)
+    codes = (ring["command"].astype(float) * DAC_FULL_SCALE).astype(int).tolist()
     sent = [None if draw.random() < dropped else code for code in codes]
     outcome = run(program, send(arming(rig, ARM.session)._replace(start_ticks=0)), play(sent))
     assert len(outcome.codes) == 1024 and len(outcome.states) == 1
@@ -45,18 +45,18 @@ def test_what_the_python_gate_passes_never_faults(program, amplitude, step, mean
 @settings(max_examples=30)
 @given(mean_square=st.floats(0.05, 0.9), window_s=st.floats(0.01, 0.1), start=st.integers(0, 200))
 def test_both_gates_stop_a_hot_coil_at_the_same_tick(program, mean_square, window_s, start):
-    rig, tape = load_rig("pico", {"max_mean_square": mean_square, "heat_window_s": window_s}), new_tape(1024)
-    tape["command"][start:] = 1
-    codes = (tape["command"] * DAC_FULL_SCALE).astype(int).tolist()
-    limit_commands(new_gates(rig), tape, 0, 1024)
+    rig, ring = load_rig("pico", {"max_mean_square": mean_square, "heat_window_s": window_s}), new_ring(1024)
+    ring["command"][start:] = 1
+    codes = (ring["command"] * DAC_FULL_SCALE).astype(int).tolist()
+    limit_commands(new_gates(rig), ring, 0, 1024)
     outcome = run(program, send(arming(rig, ARM.session)._replace(start_ticks=0)), play(codes))
     assert outcome.states[-1].fault == Fault.HEAT
     # The host gives the board a millionth more, which can be one tick.
-    assert len(outcome.codes) - np.argmax(tape["limited"]) in (0, 1)
+    assert len(outcome.codes) - np.argmax(ring["limited"]) in (0, 1)
 
 
 def random_episode(draw, frames):
-    """Limits, and a script of that many frames: noise, sound frames of any content, and commands near the limits."""
+    """Limits, and a script of that many frames: noise, intact frames of any content, and commands near the limits."""
     size = draw.choice([100, 5000, 32767])
     bucket_ticks = draw.randint(1, 3)
     budget = draw.randint(1, 30 * bucket_ticks) * size**2

@@ -11,10 +11,10 @@ from stable_baselines3.common.type_aliases import ReplayBufferSamples
 
 from firmware_bridge.errors import InputError
 from firmware_bridge.rig import load_rig
+from policies.decision import Frozen
 from policies.dense import LINEAR, Layer, forward
 from policies.loading import SHIPPED, load_policies, load_policy
 from policies.training import ddpg, ddqn, gym_task, learning, rewards
-from policies.training.batch import Frozen
 from policies.training.environment import ENVIRONMENTS
 from policies.training.export import export_network, export_policy
 from policies.training.gym_task import train_gym, train_layers

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from firmware_bridge import load_rig
-from firmware_bridge.tape import new_tape
+from firmware_bridge.ring import new_ring
 from policies.decision import bind_decision
 from policies.dense import LINEAR, Layer, pack
 from policies.loading import SHIPPED, Policy, PolicySet, load_policies
@@ -16,11 +16,11 @@ def shipped():
 
 
 def decide(policies, ticks, delay_ticks=0):
-    tape = new_tape(ticks)
-    tape["mx"], tape["my"] = np.random.default_rng(0).normal(0, 100, (2, len(tape)))
-    tape["temperature_k"] = np.linspace(250, 350, len(tape))
-    bind_decision(policies, load_rig("paper", {"delay_ticks": delay_ticks}), tape)(0, ticks)
-    return tape[:ticks]
+    ring = new_ring(ticks)
+    ring["mx"], ring["my"] = np.random.default_rng(0).normal(0, 100, (2, len(ring)))
+    ring["temperature_k"] = np.linspace(250, 350, len(ring))
+    bind_decision(policies, load_rig("paper", {"delay_ticks": delay_ticks}), ring)(0, ticks)
+    return ring[:ticks]
 
 
 def echoing(shipped, name, logit, max_dwell_ticks=300):

@@ -1,5 +1,6 @@
 """The Gymnasium environments, as a learner meets them."""
 
+from functools import partial
 from itertools import count
 
 import gymnasium
@@ -17,11 +18,11 @@ from firmware_bridge.errors import InputError, InstrumentFault, SpincountWarning
 from policies.training.environment import MAX_CONCENTRATION_MM
 from policies.training.gym.clocked_ppo import ClockedPPO
 from policies.training.gym.task import Task
-from sim.backend import PacedBackend, SimulatedBackend
 from sim.model import spins_of
 from sim.sample import load_sample
 from sim.spins import play
-from sim.truth import Truth
+from sim.virtual.backend import PacedBackend, SimulatedBackend
+from sim.virtual.truth import Truth
 
 ROLES = ("chirp", "spoil", "toggle")
 SAMPLE = load_sample()
@@ -41,9 +42,9 @@ class Watched(SimulatedBackend):
             raise InstrumentFault("unplugged")
         return super().prepare(request)
 
-    def start(self, tape):
-        self.tape = tape
-        super().start(tape)
+    def start(self, ring):
+        self.ring = ring
+        super().start(ring)
 
     def exchange(self, commanded, wanted):
         if self.fails_in == "exchange":
@@ -106,11 +107,11 @@ def test_without_noise_the_single_environment_is_the_batched_one(role):
     actions = BURST if role == "chirp" else np.random.default_rng(0).integers(0, 2, (250, 1))
     batched = Task(role, rig).batched([SAMPLE], seed=3)
     batched.reset()
-    seen, paid, *_ = zip(*map(batched.step, actions), strict=True)
+    seen, earned, *_ = zip(*map(batched.step, actions), strict=True)
     env, _ = watched(role, rig, np.random.default_rng(3).uniform(0, MAX_CONCENTRATION_MM, 1).item())
     observations, rewards, _ = episode(env, actions if role == "chirp" else actions[:, 0])
     assert observations[:-1] == pytest.approx(np.concatenate(seen)[:-1], abs=1e-4)
-    assert rewards == pytest.approx(np.concatenate(paid), abs=1e-5) and rewards.any()
+    assert rewards == pytest.approx(np.concatenate(earned), abs=1e-5) and rewards.any()
 
 
 @pytest.mark.parametrize("role", ["chirp", "spoil"])
@@ -118,7 +119,7 @@ def test_readings_pay_equations_1_and_2_despite_noise_feedthrough_and_delay(role
     rig = load_rig("pico", {"feedthrough": 300})
     env, runs = watched(role, rig)
     _, rewards, _ = episode(env, BURST)
-    drive = np.trim_zeros(runs[0].tape["drive"], "b")
+    drive = np.trim_zeros(runs[0].ring["drive"], "b")
     power = np.abs(play(spins_of(rig, SAMPLE), drive)[-300:] / SAMPLE.atoms) ** 2
     expected = np.maximum.accumulate(power) if role == "chirp" else -power
     assert rewards[3:-1] == pytest.approx(expected[:-4], abs=0.08) and not rewards[:3].any()
@@ -132,7 +133,7 @@ def test_the_limits_hold_and_a_reset_does_not_cool_the_coil():
     heats = []
     for _ in range(3):
         assert episode(env, np.ones((300, 1)))[2]["limited_ticks"] == 300
-        commands = runs[-1].tape["command"]
+        commands = runs[-1].ring["command"]
         assert commands.max() <= 0.5 and np.diff(commands, prepend=0).max() < 0.1001
         heats.append(np.sum(commands**2))
     assert heats[0] > 70 and 99 < sum(heats) <= 100.001
@@ -165,7 +166,7 @@ def test_a_bad_action_ends_the_episode_at_zero_drive(role, action, error):
     env.reset(seed=0)
     with pytest.raises(error):
         env.unwrapped.step(action)
-    assert runs[0].closed and np.isfinite(runs[0].tape["command"]).all()
+    assert runs[0].closed and np.isfinite(runs[0].ring["command"]).all()
 
 
 @pytest.mark.parametrize(
@@ -260,3 +261,13 @@ def test_clocked_ppo_acts_as_its_torch_policy_would(role, steps):
 def test_clocked_ppo_refuses_to_update_within_an_episode():
     with pytest.raises(InputError, match="n_steps"):
         clocked_ppo("chirp", 100).learn(100)
+
+
+def test_a_rig_that_was_tuned_to_swapped_leads_puts_them_in_order():
+    def observed(swapped):
+        rig = load_rig("paper", {**QUIET, "tuning.swap_channels": swapped})
+        backend = partial(SimulatedBackend, rig, SAMPLE, Truth(swap_channels=swapped))
+        return episode(gymnasium.make(name("chirp"), rig=rig, backend=backend, concentration_mM=57), BURST)[0]
+
+    straight = observed(False)
+    assert observed(True) == pytest.approx(straight) and straight[:, 0] != pytest.approx(straight[:, 1])

@@ -20,8 +20,8 @@ from policies.regulators.loading import SHIPPED, load_regulator
 from policies.regulators.pid import Pid
 from policies.regulators.trial import TUNING_SEED, run_trial
 from policies.regulators.tuning import MAGNETS, STEPS, tune_pids
-from sim.probe import TrimResponse
 from sim.sample import load_sample
+from sim.trim import TrimResponse
 
 PAPER = load_rig("paper", {"magnet.drifts": True})
 CAFFEINE = load_sample("caffeine-13c", PAPER)

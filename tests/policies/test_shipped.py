@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from firmware_bridge.rig import load_rig
-from firmware_bridge.tape import new_tape
+from firmware_bridge.ring import new_ring
 from policies.evaluation import JUDGED_TICKS, run_closed_loop, score_run
 from policies.loading import SHIPPED, load_policies
 from policies.observation import MIN_DWELL_TICKS, SPOIL
@@ -19,8 +19,8 @@ def policies():
 
 
 def scores(policies, concentration_mM, ticks, seeds):
-    tapes = (run_closed_loop(policies, RIG, SAMPLE, concentration_mM, ticks, seed) for seed in range(seeds))
-    return [score_run(tape, RIG, SAMPLE) for tape in tapes]
+    rings = (run_closed_loop(policies, RIG, SAMPLE, concentration_mM, ticks, seed) for seed in range(seeds))
+    return [score_run(ring, RIG, SAMPLE) for ring in rings]
 
 
 def test_models_are_the_papers_networks_and_run_in_compiled_code(policies):
@@ -41,18 +41,18 @@ def test_five_seconds_gather_enough_information(policies, concentration_mM):
 
 
 def test_toggle_keeps_cycling_for_ten_minutes(policies):
-    tape = run_closed_loop(policies, RIG, SAMPLE, 57, round(600 / RIG.tick_s), seed=0)
-    assert score_run(tape, RIG, SAMPLE).longest_phase_ticks <= policies.toggle.card.max_dwell_ticks
-    assert np.diff(np.flatnonzero(np.diff(tape["phase"]))).min() >= MIN_DWELL_TICKS
+    ring = run_closed_loop(policies, RIG, SAMPLE, 57, round(600 / RIG.tick_s), seed=0)
+    assert score_run(ring, RIG, SAMPLE).longest_phase_ticks <= policies.toggle.card.max_dwell_ticks
+    assert np.diff(np.flatnonzero(np.diff(ring["phase"]))).min() >= MIN_DWELL_TICKS
 
 
 def test_score_of_one_line_follows_the_closed_form():
     """A one-tick kick, then a spoil that does nothing: a plain FID."""
     line = SAMPLE.lines[0]
     sample = SAMPLE.model_copy(update={"lines": (line,)})
-    tape = new_tape(1024)
-    tape["drive"][0], tape["valid"], tape["phase"][300:700] = 1, 1, SPOIL
-    score = score_run(tape, RIG, sample)
+    ring = new_ring(1024)
+    ring["drive"][0], ring["valid"], ring["phase"][300:700] = 1, 1, SPOIL
+    score = score_run(ring, RIG, sample)
 
     turn_rad = 2 * np.pi * line.ppm * 10.7084 * np.hypot(1, 0.2) * RIG.tick_s
     kick = np.sqrt(1 - (1 - 0.04 / 1.04 * (1 - np.cos(turn_rad))) ** 2)

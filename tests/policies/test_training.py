@@ -6,12 +6,13 @@ import pytest
 import torch
 
 from firmware_bridge.rig import load_rig
+from policies.decision import Frozen
 from policies.dense import forward
 from policies.evaluation import run_closed_loop
 from policies.loading import SHIPPED, load_policies, load_policy
 from policies.observation import CHIRP, SPOIL, new_memories
 from policies.training import rewards
-from policies.training.batch import Batch, Frozen
+from policies.training.batch import Batch
 from policies.training.environment import ENVIRONMENTS, MAX_DWELL_TICKS, TOGGLE_STRIDE_TICKS
 from policies.training.export import export_policy
 from policies.training.learning import learn
@@ -41,9 +42,9 @@ def batch_of(rig, role):
 @pytest.mark.parametrize("overrides", [{}, {"delay_ticks": 3}, {"delay_ticks": 4, "max_step": 0.3}])
 def test_learner_sees_what_the_live_decision_sees(overrides):
     rig = load_rig("paper", overrides)
-    tape = run_closed_loop(POLICIES, rig, SAMPLE, 57, 200, seed=5)
+    ring = run_closed_loop(POLICIES, rig, SAMPLE, 57, 200, seed=5)
     batch, previous = batch_of(rig, "chirp"), 0.0
-    for drive in tape["drive"]:
+    for drive in ring["drive"]:
         wanted = np.clip(forward(POLICIES.chirp.dense, batch.inputs[0]), -1, 1)
         assert np.clip(wanted, previous - rig.max_step, previous + rig.max_step) == pytest.approx(drive, abs=1e-4)
         batch.drive(np.array([drive]))
@@ -52,16 +53,16 @@ def test_learner_sees_what_the_live_decision_sees(overrides):
 
 def test_frozen_networks_and_toggle_repeat_a_live_run():
     rig = load_rig("paper", {"delay_ticks": 2})
-    tape = run_closed_loop(POLICIES, rig, SAMPLE, 57, 1500, seed=5)
+    ring = run_closed_loop(POLICIES, rig, SAMPLE, 57, 1500, seed=5)
     batch, phases, power = batch_of(rig, "toggle"), [], []
-    for _ in tape:
+    for _ in ring:
         logits = np.array([forward(POLICIES.toggle.dense, batch.inputs[0])])
         batch.play(PARTNERS["chirp"], PARTNERS["spoil"], logits, np.ones(1, int), POLICIES.toggle.card.max_dwell_ticks)
         phases.append(batch.memories["phase"][0])
         power.append(batch.power[0])
     assert np.count_nonzero(np.diff(phases)) >= 3
-    assert phases == tape["phase"].tolist()
-    assert power == pytest.approx(np.abs(play(spins_of(rig, SAMPLE), tape["drive"])) ** 2, abs=1e-6)
+    assert phases == ring["phase"].tolist()
+    assert power == pytest.approx(np.abs(play(spins_of(rig, SAMPLE), ring["drive"])) ** 2, abs=1e-6)
 
 
 def test_each_environment_has_its_own_sample_and_starts_afresh():
@@ -95,8 +96,8 @@ def test_toggle_waits_for_the_shortest_dwell_and_is_forced_at_the_longest():
 
 
 def test_toggle_is_fined_only_for_cutting_a_phase_short():
-    paid = rewards.information(rewards.Outcome(np.full(3, 0.1), np.zeros(3), np.array([0, 240, 400]), 0))
-    assert paid[1] < 0 < paid[0] == paid[2]
+    earned = rewards.information(rewards.Outcome(np.full(3, 0.1), np.zeros(3), np.array([0, 240, 400]), 0))
+    assert earned[1] < 0 < earned[0] == earned[2]
 
 
 def test_chirp_is_paid_for_a_new_peak_only_while_it_is_judged():
@@ -112,13 +113,13 @@ def test_ppo_raises_the_return():
 
 
 def test_paper_rewards_follow_equations_1_to_3():
-    ledger, memory, paid = rewards.Ledger(1, 4), new_memories(RIG), []
+    ledger, memory, earned = rewards.Ledger(1, 4), new_memories(RIG), []
     for amplitude, phase, runtime in [(0.5, CHIRP, 250), (0.2, SPOIL, 500), (0.4, CHIRP, 250), (0.7, CHIRP, 500)]:
         before = memory.copy()
         memory["phase"], memory["runtime_ticks"] = phase, runtime
         outcome = ledger.outcome(np.array([amplitude]), before, memory)
-        paid.append([reward(outcome)[0] for reward in rewards.PAPER_REWARDS.values()])
-    chirp, spoil, toggle = np.transpose(paid)
+        earned.append([reward(outcome)[0] for reward in rewards.PAPER_REWARDS.values()])
+    chirp, spoil, toggle = np.transpose(earned)
     assert chirp == pytest.approx([0.25, 0.25, 0.25, 0.49])
     assert spoil == pytest.approx([-0.25, -0.04, -0.16, -0.98])
     assert toggle == pytest.approx([0.25, -2 * 0.04, 0, 2 * (0.49 - 0.25)])

@@ -89,7 +89,7 @@ def test_killed_training_resumes_from_its_checkpoint(spincount, tmp_path):
     resumed = spincount(*command, "--resume")
     assert resumed.status == 0 and resumed.err.startswith("chirp: 4,000 of 5,000 steps")
     rows = [row.split(",") for row in (tmp_path / "chirp-curve.csv").read_text().splitlines()[1:]]
-    assert [(int(steps), float(paid)) for _, steps, paid in rows[:2]] == saved["curve"]
+    assert [(int(steps), float(earned)) for _, steps, earned in rows[:2]] == saved["curve"]
     first_layer = saved["parameters"]["policy"]["mlp_extractor.policy_net.0.weight"].numpy().T.ravel()
     assert load_policy(tmp_path / "chirp.onnx", "chirp").dense.parameters[64:512] == pytest.approx(first_layer, abs=0.1)
     assert not (tmp_path / "checkpoints").exists()
@@ -114,9 +114,9 @@ def test_seeds_run_on_a_dask_cluster_and_the_best_is_kept(tmp_path):
         )
         assert cluster.workers[0].state.executed_count == 3
     rows = (row.split(",") for row in (tmp_path / "chirp-curve.csv").read_text().splitlines()[1:])
-    paid = {job: float(mean) for job, _, mean in rows}
-    assert len(set(paid.values())) == 3
-    assert f"chirp-{load_policy(tmp_path / 'chirp.onnx', 'chirp').card.seed}" == max(paid, key=paid.get)
+    earned = {job: float(mean) for job, _, mean in rows}
+    assert len(set(earned.values())) == 3
+    assert f"chirp-{load_policy(tmp_path / 'chirp.onnx', 'chirp').card.seed}" == max(earned, key=earned.get)
 
 
 class TestRefusals:

@@ -3,10 +3,10 @@ import pytest
 
 from firmware_bridge import load_rig
 from firmware_bridge.backend import RunRequest
-from firmware_bridge.tape import new_tape
+from firmware_bridge.ring import new_ring
 from sim import load_sample
-from sim.backend import PacedBackend, SimulatedBackend
-from sim.truth import Truth
+from sim.virtual.backend import PacedBackend, SimulatedBackend
+from sim.virtual.truth import Truth
 from tests.reference import solve
 from tests.sim.test_kernel import CAFFEINE, CAFFEINE_HZ
 
@@ -14,11 +14,11 @@ from tests.sim.test_kernel import CAFFEINE, CAFFEINE_HZ
 def play(drive, truth, **rig):
     backend = SimulatedBackend(load_rig("paper", rig), load_sample(), truth, 1)
     backend.prepare(RunRequest(len(drive), feedback=False))
-    tape = new_tape(len(drive))
-    tape["command"][: len(drive)] = drive
-    backend.start(tape)
+    ring = new_ring(len(drive))
+    ring["command"][: len(drive)] = drive
+    backend.start(ring)
     backend.exchange(len(drive), len(drive))
-    return tape[: len(drive)], (tape["mx"] + 1j * tape["my"])[: len(drive)]
+    return ring[: len(drive)], (ring["mx"] + 1j * ring["my"])[: len(drive)]
 
 
 def test_every_truth_key_reaches_the_signal():
@@ -56,12 +56,12 @@ def test_a_stall_drops_the_late_commands_and_clamps_the_step_back(delay_ticks, m
     rig = load_rig("paper", {"delay_ticks": delay_ticks, "max_step": 0.25})
     backend = PacedBackend(rig, load_sample(), Truth(), 1, clock)
     lead = backend.prepare(RunRequest(40, feedback=True)).lead_ticks
-    tape = new_tape(64)
-    tape["command"] = 0.5
-    backend.start(tape)
+    ring = new_ring(64)
+    ring["command"] = 0.5
+    backend.start(ring)
     for received in range(40):
         now[0] += 1100e-6 * (received == 11)
         backend.exchange(received + lead, received + 1)
-    assert np.flatnonzero(tape["missed"]).tolist() == missed
-    assert tape["drive"][missed[0] - 1 : missed[-1] + 3].tolist() == [0.5, *[0] * len(missed), 0.25, 0.5]
-    assert np.nanmax(tape["latency_us"]) == pytest.approx(1100, abs=5)
+    assert np.flatnonzero(ring["missed"]).tolist() == missed
+    assert ring["drive"][missed[0] - 1 : missed[-1] + 3].tolist() == [0.5, *[0] * len(missed), 0.25, 0.5]
+    assert np.nanmax(ring["latency_us"]) == pytest.approx(1100, abs=5)

@@ -5,7 +5,7 @@ import pytest
 
 from firmware_bridge import load_rig
 from sim import load_sample
-from sim.probe import MEAN_SQUARE_DRIVE, ProbedMagnet
+from sim.virtual.probe import MEAN_SQUARE_DRIVE, ProbedMagnet
 
 HZ_PER_PPM = 10.7084  # ¹³C at 1 T
 CAUSES = ("room_day_k", "room_cycle_k", "coil_heating_k", "mains_error_hz", "mains_percent", "load_a", "walk_ppm")

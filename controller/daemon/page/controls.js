@@ -38,8 +38,8 @@ async function describeInstrument() {
   );
   byId("measure").hidden = !instrument;
   if (!instrument) return;
-  const { sample, rig, backend, calibration, methods, matrix } = instrument;
-  const parts = [sample, rig, backend === "sim" ? "simulated" : backend, calibration];
+  const { sample, rig, backend, simulated, calibration, methods, matrix } = instrument;
+  const parts = [sample, rig, simulated ? "simulated" : backend, calibration];
   say("instrument", parts.filter(Boolean).join(" · "));
   if (`${[...byId("method").options].map((option) => option.value)}` === `${methods}`) return;
   byId("method").replaceChildren(...methods.map((name) => element("option", { value: name }, name)));

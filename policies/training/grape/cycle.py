@@ -10,13 +10,13 @@ from sim.model import information_ceiling, spins_of
 from sim.sample import Sample
 
 CHIRP_TICKS, SPOIL_TICKS = 240, 300
-# The first chirp and spoil are fined for falling short of these. What freedom is left goes to the information rate.
+# The first chirp and spoil are fined for falling short of these. What dof is left goes to the information rate.
 PEAK_AIM, SPOILING_AIM = 0.93, 0.70
-FINE = 30.0
+PENALTY = 30.0
 
 
 def merit(peak: float, spoiling: float, ceiling_share: float) -> float:
-    return ceiling_share - FINE * (max(PEAK_AIM - peak, 0) ** 2 + max(SPOILING_AIM - spoiling, 0) ** 2)
+    return ceiling_share - PENALTY * (max(PEAK_AIM - peak, 0) ** 2 + max(SPOILING_AIM - spoiling, 0) ** 2)
 
 
 class CycleDesign:
@@ -44,9 +44,9 @@ class CycleDesign:
         left = size[spoil].sum() / total_alone
         per_energy = 1 / (len(drive) * self._atoms**2 * self._ceiling)
 
-        by_left = -2 * FINE * max(SPOILING_AIM - 1 + left, 0) / total_alone
+        by_left = -2 * PENALTY * max(SPOILING_AIM - 1 + left, 0) / total_alone
         by_size = by_left * spoil
-        by_size[CHIRP_TICKS - 1] = 2 * FINE * max(PEAK_AIM - peak, 0) / self._atoms
+        by_size[CHIRP_TICKS - 1] = 2 * PENALTY * max(PEAK_AIM - peak, 0) / self._atoms
         slope = by_steady(2 * per_energy * steady)
         slope[: len(first)] += by_driven(by_size * driven / size)
         slope[:CHIRP_TICKS] += by_alone(-by_left * left * spoil * alone / size_alone)[:CHIRP_TICKS]

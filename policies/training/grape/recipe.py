@@ -114,8 +114,8 @@ def _figures(models: dict[Role, bytes], rig: Rig, sample: Sample, cycle_ticks: i
     half = cycle_ticks * int(np.clip(settling_ticks // cycle_ticks, 1, 100))
     rows = []
     for concentration_mM in CONCENTRATIONS_MM:
-        tape = run_closed_loop(policies, rig, sample, concentration_mM, 2 * half, seed=0)
-        early, whole = score_run(tape[:half], rig, sample), score_run(tape, rig, sample)
+        ring = run_closed_loop(policies, rig, sample, concentration_mM, 2 * half, seed=0)
+        early, whole = score_run(ring[:half], rig, sample), score_run(ring, rig, sample)
         late_rate = 2 * whole.information_rate - early.information_rate
         rows.append((whole.chirp_peak, whole.spoiling, late_rate))
     figures = dict(zip(("peak", "spoiling", "information_rate"), np.mean(rows, axis=0).tolist(), strict=True))

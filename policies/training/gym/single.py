@@ -1,4 +1,4 @@
-"""One Gymnasium environment on any backend, paid from its readings."""
+"""One Gymnasium environment on any backend, rewarded from its readings."""
 
 import math
 import warnings
@@ -17,8 +17,8 @@ from policies.training.gym.runner import Runner
 from policies.training.gym.task import Task
 from policies.training.rewards import Ledger
 from policies.training.spin_sets import varied_samples
-from sim.backend import simulated_backends
 from sim.sensitivity import noise_of, scale_of
+from sim.virtual.backend import simulated_backends
 
 # Rewards are readings over the concentration, so in a weaker sample they would be mostly noise.
 MIN_DRAWN_MM = 10.0
@@ -123,7 +123,7 @@ class SingleEnvironment(gymnasium.Env):
 
     def _finish(self) -> dict[str, int]:
         self.close()
-        ticks = self._runner.tape[: self._ticks]
+        ticks = self._runner.ring[: self._ticks]
         counts = {f"{fate}_ticks": int(np.count_nonzero(ticks[fate])) for fate in ("missed", "limited", "lost")}
         if counts["missed_ticks"] > MISSED_SHARE * self._ticks:
             warnings.warn(

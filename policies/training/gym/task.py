@@ -5,8 +5,8 @@ from pathlib import Path
 
 from firmware_bridge.rig import Rig, load_rig
 from policies.card import Role
+from policies.decision import Frozen
 from policies.loading import load_policies, shipped_folder
-from policies.training.batch import Frozen
 from policies.training.environment import ENVIRONMENTS, Environment
 from policies.training.recipes import PARTNERS, frozen
 from policies.training.rewards import PAPER_REWARDS, Reward

@@ -10,7 +10,7 @@ import torch
 from pydantic import Field
 
 from firmware_bridge.errors import InputError
-from firmware_bridge.settings import Settings
+from firmware_bridge.settings import Stored
 from policies.regulators.cards import parse_card
 from policies.regulators.features import Scales
 from policies.regulators.log import Log, Roles
@@ -58,7 +58,7 @@ class Network(torch.nn.Module):
         return moves.astype(np.float32)
 
 
-class SurrogateCard(Settings):
+class SurrogateCard(Stored):
     format_version: Literal[1] = 1
     roles: Roles
     step_s: float = Field(gt=0)

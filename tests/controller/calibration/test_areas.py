@@ -10,9 +10,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from controller.calibration.area import window_area
-from controller.calibration.scope import FidScope
-from controller.lab.fid import Fid
-from controller.lab.windows import Window
+from controller.fids.fid import Fid
+from controller.fids.windows import Window
+from controller.runfile.scope import FidScope
 from firmware_bridge.errors import InputError
 
 WINDOW = "1.49:1.62"

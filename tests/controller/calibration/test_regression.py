@@ -5,9 +5,9 @@ from datetime import timedelta
 import numpy as np
 import pytest
 
-from controller.calibration.model import Standard
 from controller.calibration.regression import fit_calibration
-from controller.calibration.scope import FidScope
+from controller.runfile.calibration import Standard
+from controller.runfile.scope import FidScope
 
 SCOPE = FidScope(nucleus="1H", spectrometer_mhz=600, sequence=None, window_ppm=(1, 2), corrected_for=())
 KNOWN_MM = np.array([0, 10, 14, 20, 28.5, 40, 57])

@@ -5,17 +5,17 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from controller.goal import Goal
-from controller.header import Header
-from controller.live import MAX_ESTIMATES, LiveView
+from controller.acquisition.goal import Goal
+from controller.acquisition.live import MAX_ESTIMATES, LiveView
+from controller.runfile.header import Header
 from firmware_bridge.rig import load_rig
-from firmware_bridge.tape import TICK
+from firmware_bridge.ring import TICK
 from sim.sample import load_sample
 
 
 def new_view(**overrides):
     facts = {"backend": "sim", "method": "test", "phases": ("first", "second"), "hashes": {}, "seed": 0}
-    return LiveView(Header(rig=load_rig("paper", overrides), sample=load_sample(), **facts), Goal(10))
+    return LiveView(Header(rig=load_rig("paper", overrides), sample=load_sample(), capabilities={}, **facts), Goal(10))
 
 
 def result_at(time_s):

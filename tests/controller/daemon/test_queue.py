@@ -8,10 +8,12 @@ from pathlib import Path
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
+from controller.acquisition.options import described
+from controller.acquisition.ownership import stop_runs
 from controller.daemon.orders import Instrument, Order
-from controller.ownership import owning_bench, stop_runs
-from controller.run_file import open_run
+from controller.runfile.reader import open_run
 from firmware_bridge.errors import InputError, InstrumentFault
+from firmware_bridge.visa.rest import owning_bench
 
 
 def stored(run_file):
@@ -123,7 +125,7 @@ def test_a_wrong_option_is_refused_at_the_start(spincount, option):
 
 
 def test_a_calibration_fixes_the_method_and_the_matrix():
-    instrument = Instrument(method="ernst", calibration=Path("calibration.json"))
+    instrument = Instrument(described(method="ernst", calibration=Path("calibration.json")))
     assert instrument.accept(Order()) == Order(method="ernst", matrix="known")
     for order in (Order(method="cw"), Order(matrix="unknown")):
         with pytest.raises(InputError):

@@ -1,19 +1,18 @@
 import numpy as np
 import pytest
 
-from controller.analysis import Analysis
-from controller.header import Header
-from controller.run_file import RunWriter
+from controller.acquisition.analysis import Analysis
+from controller.runfile.header import Header
+from controller.runfile.writer import RunWriter
 from firmware_bridge.rig import load_rig
-from firmware_bridge.tape import TICK
+from firmware_bridge.ring import TICK
 from sim.sample import load_sample
 
 
 @pytest.fixture
 def header():
-    return Header(
-        rig=load_rig(), sample=load_sample(), backend="sim", method="test", phases=("listen",), hashes={}, seed=1
-    )
+    facts = {"backend": "sim", "method": "test", "phases": ("listen",), "hashes": {}, "seed": 1}
+    return Header(rig=load_rig(), sample=load_sample(), capabilities={"simulated": True}, **facts)
 
 
 @pytest.fixture

@@ -10,7 +10,8 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from controller.records.listing import list_runs
-from controller.run_file import STORED_TICK, open_run
+from controller.runfile.layout import STORED_TICK
+from controller.runfile.reader import open_run
 from firmware_bridge import InputError
 
 

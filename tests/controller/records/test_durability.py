@@ -1,4 +1,4 @@
-"""A run file is sound after any prefix of its writes, and after any one of them fails."""
+"""A run file is intact after any prefix of its writes, and after any one of them fails."""
 
 import errno
 import itertools
@@ -10,13 +10,16 @@ import h5py
 import numpy as np
 import pytest
 
-from controller import run_file
-from controller.analysis import Analysis
-from controller.records.ordered_file import PAGE_BYTES
-from controller.run_file import STORED_ESTIMATE, STORED_TICK, RunWriter, open_run
+from controller.acquisition.analysis import Analysis
+from controller.runfile import layout
+from controller.runfile import writer as writer_module
+from controller.runfile.layout import STORED_ESTIMATE, STORED_TICK
+from controller.runfile.ordered_file import PAGE_BYTES
+from controller.runfile.reader import open_run
+from controller.runfile.writer import RunWriter
 from firmware_bridge import InstrumentFault
-from firmware_bridge.tape import TICK
-from sim.backend import SimulatedBackend
+from firmware_bridge.ring import TICK
+from sim.virtual.backend import SimulatedBackend
 
 
 def numbered(start, stop):
@@ -38,7 +41,7 @@ def ticks_in(path):
 @pytest.fixture
 def small_chunks(monkeypatch):
     """A node of the index holds 64 chunks, so these split it within a few hundred ticks."""
-    monkeypatch.setattr(run_file, "TABLES", {"ticks": (STORED_TICK, 2), "estimates": (STORED_ESTIMATE, 1)})
+    monkeypatch.setattr(writer_module, "TABLES", {"ticks": (STORED_TICK, 2), "estimates": (STORED_ESTIMATE, 1)})
 
 
 @pytest.fixture
@@ -81,7 +84,7 @@ def test_every_prefix_of_the_writes_is_readable(tmp_path, header, small_chunks, 
 
 
 def test_a_split_of_the_third_level_is_readable_too(tmp_path, header, monkeypatch, after_each_page):
-    monkeypatch.setitem(run_file.TABLES, "ticks", (STORED_TICK, 1))
+    monkeypatch.setitem(layout.TABLES, "ticks", (STORED_TICK, 1))
     path, levels = tmp_path / "run.h5", set()
 
     def look(data):

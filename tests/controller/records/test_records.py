@@ -17,9 +17,9 @@ from controller.records import listing
 from controller.records.budget import budget_of
 from controller.records.listing import list_runs
 from controller.records.report import report_html
-from controller.result import FLAGS
-from controller.run_file import open_run
-from controller.summary import with_error
+from controller.results.flags import FLAGS
+from controller.results.wording import with_error
+from controller.runfile.reader import open_run
 from sim.sample import PRESETS
 
 

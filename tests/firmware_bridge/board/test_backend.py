@@ -11,7 +11,7 @@ from firmware_bridge.board import backend as backend_module
 from firmware_bridge.board import link
 from firmware_bridge.board.backend import SerialBackend
 from firmware_bridge.board.protocol import Arm, Disarm, Drive, Fault, Hello, Sample, encode
-from firmware_bridge.tape import new_tape
+from firmware_bridge.ring import new_ring
 from tests.firmware_bridge.board.scripted import IDLE, ScriptedBoard
 
 ALL_APPLIED = 0x5555555555555555
@@ -40,23 +40,23 @@ def prepared(board):
 
 @pytest.fixture
 def running(board, prepared):
-    """A backend that has queued 100 ticks at half scale, its tape, and its session."""
+    """A backend that has queued 100 ticks at half scale, its ring, and its session."""
     backend, _ = prepared(max_step=0.2)
-    tape = new_tape(1024)
-    tape["command"], tape["polarise"] = 0.5, 1
-    backend.start(tape)
+    ring = new_ring(1024)
+    ring["command"], ring["polarise"] = 0.5, 1
+    backend.start(ring)
     backend.exchange(100, 0)
-    return backend, tape, board.until(Arm)[0].session
+    return backend, ring, board.until(Arm)[0].session
 
 
 def test_lost_samples_are_not_made_up_and_their_drive_is_recovered(board, running):
-    backend, tape, session = running
+    backend, ring, session = running
     first = Sample(0, session & 0xFF, 16383, -16384, 8192, 0b01)
     damaged = b"\x02" + encode(Sample(1, session & 0xFF, 16383, 1, 1, 0b0101))[1:]
     stale = Sample(1, ~session & 0xFF, 16383, 1, 1, 0b0101)
     board.say(first, first._replace(x=5), damaged, stale, Sample(5, session & 0xFF, 16383, 1, -1, 0b01_01_00_10_10_01))
     backend.exchange(100, 6)
-    ticks = tape[:6]
+    ticks = ring[:6]
     assert np.rint(ticks["drive"] * 32767).tolist() == [16383, 16383, 0, 6554, 13108, 16383]
     assert ticks["valid"].tolist() == [1, 0, 0, 0, 0, 1] and ticks["lost"].tolist() == [0, 1, 1, 1, 1, 0]
     assert ticks["missed"].tolist() == [0, 0, 1, 0, 0, 0] and ticks["polarised"].tolist() == [1, 1, 0, 1, 1, 1]
@@ -66,10 +66,10 @@ def test_lost_samples_are_not_made_up_and_their_drive_is_recovered(board, runnin
 
 
 def test_31_lost_samples_are_recovered_and_32_are_not(board, running):
-    backend, tape, session = running
+    backend, ring, session = running
     board.say(*(Sample(tick, session & 0xFF, 16383, 0, 0, ALL_APPLIED) for tick in (31, 64)))
     backend.exchange(100, 32)
-    assert tape["lost"].sum() == 31 and (tape["drive"][:32] > 0.49).all()
+    assert ring["lost"].sum() == 31 and (ring["drive"][:32] > 0.49).all()
     with pytest.raises(InstrumentFault, match="more than 31 samples in a row from tick 32"):
         backend.exchange(100, 33)
 
@@ -84,12 +84,12 @@ def test_a_drive_that_was_not_asked_for_ends_the_run(board, running, code, fate)
 
 @pytest.mark.parametrize("fault", [*Fault, 200])
 def test_a_fault_keeps_the_samples_before_it_and_gives_the_way_back(board, running, fault):
-    backend, tape, session = running
+    backend, ring, session = running
     board.say(IDLE, Sample(0, session & 0xFF, 16383, 0, 0, 1), IDLE._replace(session=session, fault=fault))
     backend.exchange(100, 1)
     with pytest.raises(InstrumentFault, match=r"holds the coil off: .*(measure again|flash|raise that key|Compare)"):
         backend.exchange(100, 2)
-    assert tape[0]["valid"]
+    assert ring[0]["valid"]
 
 
 def test_a_lost_fault_is_found_by_asking(board, running):
@@ -131,8 +131,8 @@ def test_each_open_loop_command_is_sent_twice_and_the_last_until_it_has_played(b
 def test_catching_up_sends_nothing_for_ticks_that_are_over(board, prepared):
     backend, pace = prepared(RunRequest(1000, feedback=True))
     assert pace == Pace(1, 4, True)
-    tape = new_tape(1024)
-    backend.start(tape)
+    ring = new_ring(1024)
+    backend.start(ring)
     assert not any(isinstance(message, Arm) for message in board.heard)
     backend.exchange(4, 0)
     session = board.until(Arm)[0].session
@@ -145,7 +145,7 @@ def test_catching_up_sends_nothing_for_ticks_that_are_over(board, prepared):
     backend.close()
     board.until(Disarm)
     assert [drive.first_tick for drive in board.until(Drive) if drive.first_tick] == [50]
-    assert np.isnan(tape["latency_us"][:4]).all() and tape["latency_us"][5] >= 48 * 200
+    assert np.isnan(ring["latency_us"][:4]).all() and ring["latency_us"][5] >= 48 * 200
 
 
 @pytest.mark.parametrize(

@@ -23,7 +23,7 @@ from firmware_bridge.board.protocol import (
     frame,
 )
 from firmware_bridge.limits import HEAT_BUCKETS, limit_commands, new_gates
-from firmware_bridge.tape import new_tape
+from firmware_bridge.ring import new_ring
 
 U8, U16, U32, U64 = (st.integers(0, 2**bits - 1) for bits in (8, 16, 32, 64))
 I16 = st.integers(-(2**15), 2**15 - 1)
@@ -58,9 +58,9 @@ def test_messages_survive_any_cutting_and_any_noise_before_them(messages, piece,
 
 @given(MESSAGES)
 def test_every_flipped_bit_is_noticed(message):
-    sound = encode(message)
-    for bit in range(8 * (len(sound) - 1)):
-        damaged, decoder = bytearray(sound), Decoder()
+    intact = encode(message)
+    for bit in range(8 * (len(intact) - 1)):
+        damaged, decoder = bytearray(intact), Decoder()
         damaged[bit // 8] ^= 1 << bit % 8
         assert not decoder.feed(bytes(damaged)) and decoder.bad_frames
 
@@ -79,8 +79,8 @@ def test_a_stream_with_no_delimiter_takes_no_memory():
 
 def test_a_million_random_frames_crash_neither_decoder_and_invent_no_drive():
     random, decoder, decoded = np.random.default_rng(0), Decoder(), 0
-    streams, tape = new_streams(), new_tape(64)
-    tape["command"], streams["sent"] = 0.25, 2**40
+    streams, ring = new_streams(), new_ring(64)
+    ring["command"], streams["sent"] = 0.25, 2**40
     for _ in range(100):
         # Half have a right CRC, and so reach the fields; of those many have a known type and its length.
         bodies = random.integers(0, 256, (10_000, 140), np.uint8)
@@ -93,17 +93,17 @@ def test_a_million_random_frames_crash_neither_decoder_and_invent_no_drive():
         for at in range(0, len(frames), 10):
             inbox = np.frombuffer(bytearray().join(frames[at : at + 10]), np.uint8)
             streams["heard"] = streams["output"] = 0
-            stream.take_samples(streams, tape, inbox, 0, len(inbox))
-            assert 0 <= tape[0]["drive"] <= 0.25
+            stream.take_samples(streams, ring, inbox, 0, len(inbox))
+            assert 0 <= ring[0]["drive"] <= 0.25
     assert decoded > 50_000 and decoder.bad_frames > 500_000
 
 
 @given(st.lists(st.tuples(st.floats(-1, 1, width=32), st.integers(0, 1)), min_size=1, max_size=400))
 def test_the_compiled_encoder_agrees_with_the_plain_one(commands):
-    tape, outbox = new_tape(512), np.full(stream.OUTBOX_BYTES, 0xEE, np.uint8)
-    tape["command"][: len(commands)], tape["polarise"][: len(commands)] = zip(*commands, strict=True)
-    tape["trim"] = -0.5
-    size = stream.pack_commands(new_streams(), tape, outbox, len(commands), 0)
+    ring, outbox = new_ring(512), np.full(stream.OUTBOX_BYTES, 0xEE, np.uint8)
+    ring["command"][: len(commands)], ring["polarise"][: len(commands)] = zip(*commands, strict=True)
+    ring["trim"] = -0.5
+    size = stream.pack_commands(new_streams(), ring, outbox, len(commands), 0)
     codes = tuple((int(command * 32767), polarise) for command, polarise in commands)
     frames = [encode(Drive(0x1234, at, -16383, codes[at : at + 32])) for at in range(0, len(codes), 32)]
     assert outbox[:size].tobytes() == b"\0" + b"".join(frames)
@@ -114,10 +114,10 @@ def test_what_the_hosts_gate_passes_is_within_the_boards_limits(seed):
     random = np.random.default_rng(seed)
     limits = dict(zip(["max_amplitude", "max_step", "max_mean_square"], random.uniform(0.01, 1, 3), strict=True))
     rig = load_rig("pico", limits | {"heat_window_s": 0.05})
-    arm, tape = terms.arming(rig, 1), new_tape(4096)
-    tape["command"] = np.repeat(random.uniform(-1.5, 1.5, 512), 8)
-    limit_commands(new_gates(rig), tape, 0, len(tape))
-    codes = np.trunc(tape["command"].astype(float) * 32767).astype(np.int64)
+    arm, ring = terms.arming(rig, 1), new_ring(4096)
+    ring["command"] = np.repeat(random.uniform(-1.5, 1.5, 512), 8)
+    limit_commands(new_gates(rig), ring, 0, len(ring))
+    codes = np.trunc(ring["command"].astype(float) * 32767).astype(np.int64)
     assert np.abs(codes).max() <= arm.max_amplitude <= rig.max_amplitude * 32767 + 1
     assert np.abs(np.diff(codes, prepend=0))[codes != 0].max() <= arm.max_step <= rig.max_step * 32767 + 2
     buckets = np.add.reduceat(codes**2, np.arange(0, len(codes), arm.bucket_ticks))

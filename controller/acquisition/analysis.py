@@ -1,0 +1,109 @@
+"""Turns a run's ticks into a result, block by block."""
+
+import math
+from collections.abc import Iterable
+
+import numpy as np
+
+from controller.acquisition.latency import LatencyHistogram
+from controller.estimators import Estimate, Estimator
+from controller.estimators.drift_correction import DriftCorrection
+from controller.estimators.known import KnownMatrix
+from controller.estimators.replay import clipped
+from controller.estimators.unknown import UnknownMatrix
+from controller.results.flags import in_order, is_valid
+from controller.results.result import Result
+from controller.runfile.header import Header
+from sim.nuclei import NUCLEI
+from sim.sensitivity import noise_of
+
+DETECTION_SIGMAS = 3.3
+
+
+class Analysis:
+    def __init__(self, header: Header, run_file: str) -> None:
+        self._header, self._run_file = header, run_file
+        self._rig = header.capabilities.as_heard(header.rig)
+        self.estimator: Estimator = (KnownMatrix if header.matrix == "known" else UnknownMatrix)(
+            self._rig, header.sample
+        )
+        self.correction: DriftCorrection | None = None
+        if header.regulator:
+            known, settled = header.matrix == "known", not header.capabilities.streams
+            self.estimator = self.correction = DriftCorrection(self.estimator, self._rig, header.sample, known, settled)
+        self._latency = LatencyHistogram()
+        self.ticks = self._missed_ticks = self._lost_samples = self._clipped = 0
+        self._limited = False
+        self._peak_signal = 0.0
+
+    def update(self, ticks: np.ndarray) -> None:
+        self.estimator.update(ticks)
+        self._latency.add(ticks["latency_us"])
+        self.ticks += len(ticks)
+        self._missed_ticks += int(np.count_nonzero(ticks["missed"]))
+        self._lost_samples += int(np.count_nonzero(ticks["lost"]))
+        self._clipped += int(np.count_nonzero(clipped(ticks, self._rig)))
+        self._limited |= bool(ticks["limited"].any())
+        self._peak_signal = max(self._peak_signal, math.sqrt((ticks["mx"] ** 2 + ticks["my"] ** 2).max(initial=0)))
+
+    def result(self, ending: Iterable[str] = (), fault: str | None = None) -> Result:
+        """The result so far. `ending` holds the flags that say how the run ended."""
+        header, estimate = self._header, self.estimator.estimate()
+        raised = {
+            "fault": fault is not None,
+            "no_excitation": estimate is None and fault is None,
+            "poor_fit": estimate is not None and _fits_poorly(estimate),
+            "below_detection_limit": estimate is not None and not detected(estimate),
+            "missed_ticks": self._missed_ticks > 0,
+            "lost_samples": self._lost_samples > 0,
+            "clipped": self._clipped > 0,
+            "saturated": self._saturated(),
+            "uncalibrated": not (header.capabilities.simulated or header.rig.gain or header.rig.tuning.gain_scale),
+            "limited": self._limited,
+        } | dict.fromkeys([*ending, *self.estimator.doubts()], True)
+        flags = in_order([flag for flag in raised if raised[flag]])
+        fitted = self.estimator.fitted()
+        atoms_mM = estimate.concentration_mM * header.sample.atoms if estimate else None
+        result = Result(
+            concentration_mM=estimate.concentration_mM if estimate else None,
+            std_error_mM=estimate.std_error_mM if estimate else None,
+            atoms_mM=atoms_mM,
+            element=NUCLEI[header.sample.nucleus].element,
+            element_mg_per_l=None if atoms_mM is None else atoms_mM * header.sample.element_g_per_mol,
+            valid=is_valid(flags),
+            flags=flags,
+            peak_signal=self._peak_signal,
+            instrument_seconds=round(self.ticks * header.rig.tick_s, 9),
+            ticks=self.ticks,
+            missed_ticks=self._missed_ticks,
+            lost_samples=self._lost_samples,
+            run_file=self._run_file,
+            sample=header.sample.name,
+            method=header.method,
+            simulated=header.capabilities.simulated,
+            seed=header.seed,
+            sensitivity=self.estimator.sensitivity(),
+            matrix=header.matrix,
+            fitted={name: value for name, (value, _) in fitted.items()},
+            fitted_std_error={name: error for name, (_, error) in fitted.items()},
+            latency_us=self._latency.summary(),
+            fault=fault,
+            lock=self.correction.lock(header.regulator or "") if self.correction else None,
+        )
+        return header.calibration.apply(result, header.scope, header.started) if header.calibration else result
+
+    def _saturated(self) -> bool:
+        """Leaving clipped readings out keeps those that noise pulled inward, a bias of about (noise / full scale)²."""
+        rig = self._rig
+        return self._clipped > self.ticks / 1000 and 20 * noise_of(rig, self._header.sample) > (
+            rig.full_scale or math.inf
+        )
+
+
+def detected(estimate: Estimate) -> bool:
+    return estimate.concentration_mM > DETECTION_SIGMAS * estimate.std_error_mM
+
+
+def _fits_poorly(estimate: Estimate) -> bool:
+    # Six standard deviations of a healthy reduced χ², on top of 5% for the rig's noise figure being a little low.
+    return estimate.reduced_chi2 > 1.05 + 6 / math.sqrt(estimate.readings)

@@ -1,0 +1,83 @@
+"""The one description of a measurement. Its keys serve the command line, Python and the daemon."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any, Literal, TypedDict
+
+from controller.runfile.method_names import SHIPPED
+
+File = str | Path  # or, where there are presets, the name of one
+Matrix = Literal["known", "unknown"]
+
+
+@dataclass(frozen=True)
+class Option:
+    """How a keyword appears on the command line. One that may be given by position is an argument there."""
+
+    help: str
+    metavar: str | None = None
+    default: Any = None  # of a key in a group; a function's own parameters state theirs as usual
+    shown: str | None = None  # the default in words
+    flags: tuple[str, ...] = ()  # where they are not just the keyword with hyphens
+    min: int | None = None
+    max: int | None = None
+    panel: str | None = None
+
+
+Seed = Annotated[int | None, Option("Makes a simulated run repeat exactly.", "N", min=0, max=2**62)]
+
+
+class Subject(TypedDict, total=False):
+    """What is measured, and in which instrument."""
+
+    rig: Annotated[File, Option("The instrument.", "NAME|FILE.toml", "paper")]
+    set: Annotated[Mapping[str, Any] | None, Option("Overrides one rig key. Repeatable.", "KEY=VALUE")]
+    sample: Annotated[File, Option("What the controller takes the sample to be.", "NAME|FILE.toml", "caffeine-13c")]
+
+
+class Simulation(Subject, total=False):
+    truth: Annotated[
+        Mapping[str, Any] | None, Option("What the simulator really holds, hidden. Repeatable.", "KEY=VALUE")
+    ]
+    seed: Seed
+
+
+class Source(Simulation, total=False):
+    """Where the readings come from."""
+
+    backend: Annotated[str, Option("Where the ticks go.", "sim|serial:PORT|visa", "sim")]
+
+
+class Procedure(Source, total=False):
+    """How they are taken."""
+
+    method: Annotated[File, Option(f"{', '.join(SHIPPED)}, a policy folder, or a CSV or .seq file.", "M", "policies")]
+    matrix: Annotated[Matrix, Option("Whether relaxation, drive and phase are as calibrated.", default="known")]
+    regulate: Annotated[bool, Option("Holds the field with the trim coil.", default=False)]
+    regulator: Annotated[
+        File | None, Option("pid, pid_feedforward, learned, none or a folder.", "NAME|DIR", shown="best")
+    ]
+    realtime: Annotated[bool, Option("How the simulator is paced.", default=False, flags=("--realtime/--flat-out",))]
+
+
+class Timed(Procedure, total=False):
+    """For how long."""
+
+    seconds: Annotated[float | None, Option("Instrument time of each run.", "S", shown="5")]
+    precision: Annotated[float | None, Option("Stop at this relative standard error, such as 0.001.", "REL")]
+    max_seconds: Annotated[float | None, Option("Time limit of --precision.", "S", shown="3600; 120 for a blank")]
+
+
+class Calibrated(Procedure, total=False):
+    calibration: Annotated[File | None, Option("Reads the result off this calibration.", "FILE")]
+
+
+class Measurement(Timed, Calibrated, total=False):
+    """Everything that decides a run."""
+
+
+def described(**given: Any) -> Measurement:
+    """`given`, with the default of each key that it lacks."""
+    defaults = {key: hint.__metadata__[0].default for key, hint in Measurement.__annotations__.items()}
+    return defaults | given  # type: ignore[return-value]

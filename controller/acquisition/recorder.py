@@ -1,0 +1,108 @@
+"""All that follows the tick: the run file, the estimate, the status and the progress bar."""
+
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+
+from controller.acquisition.analysis import Analysis
+from controller.acquisition.goal import Goal
+from controller.acquisition.live import LiveView
+from controller.acquisition.progress import ProgressBar
+from controller.acquisition.status import Status, post_status
+from controller.regulation.slow_loop import Regulation, SlowLoop
+from controller.results.result import Result
+from controller.runfile.header import Header
+from controller.runfile.writer import RunWriter
+from firmware_bridge.errors import InstrumentFault
+from firmware_bridge.ring import TICK, read_span
+
+PUBLISH_EVERY_S = 0.2
+
+
+@dataclass(frozen=True)
+class Recording:
+    """What to record, and where."""
+
+    header: Header
+    goal: Goal
+    path: Path
+    status_files: tuple[Path, ...] = ()
+    progress: bool = False
+    regulation: Regulation | None = None
+
+
+class Recorder:
+    """Follows a ring, in the process that made it."""
+
+    def __init__(self, recording: Recording, ring: np.ndarray) -> None:
+        self._recording, self.ring = recording, ring
+        self._analysis = Analysis(recording.header, str(recording.path))
+        self._analysis.update(np.zeros(0, TICK))  # loads the compiled code before the run
+        regulation, correction = recording.regulation, self._analysis.correction
+        self._slow_loop = SlowLoop(recording.header, regulation, correction) if regulation and correction else None
+        self._writer = RunWriter(recording.path, recording.header)
+        self._progress = ProgressBar(recording.goal) if recording.progress else None
+        self._live = LiveView(recording.header, recording.goal)
+        self._publish_at = 0.0
+        self._fault: str | None = None
+        self._post("measuring", None)
+
+    def trim(self) -> float:
+        """The slow loop's latest setting."""
+        return self._slow_loop.trim if self._slow_loop else 0.0
+
+    def record(self, received: int) -> bool:
+        """Takes the ring's new ticks. True if the run should stop."""
+        if self._fault:
+            return True
+        ticks = read_span(self.ring, self._analysis.ticks, received)
+        try:
+            self._writer.append_ticks(ticks)
+            self._analysis.update(ticks)
+            if self._slow_loop:
+                self._writer.append_steps(self._slow_loop.step(ticks[-1]))
+        except InstrumentFault as fault:
+            self._fault = str(fault)
+            return True
+        self._live.update(ticks)
+        estimate = self._analysis.estimator.estimate()
+        if estimate:
+            self._writer.append_estimate(received, estimate.concentration_mM, estimate.std_error_mM)
+        if (now := time.monotonic()) >= self._publish_at:
+            self._publish_at = now + PUBLISH_EVERY_S
+            self._writer.flush()
+            result = self._analysis.result()
+            self._post("measuring", result)
+            if self._progress:
+                self._progress.show(result)
+        if (correction := self._analysis.correction) and correction.state == "lost":
+            return True  # nothing that follows could make the result valid
+        return self._recording.goal.over(estimate, received * self._recording.header.rig.tick_s)
+
+    def finish(self, received: int, interrupted: bool, fault: str | None, traffic: str) -> Result:
+        """Records the rest, and closes the file."""
+        if received > self._analysis.ticks:
+            self.record(received)
+        goal, fault = self._recording.goal, fault or self._fault
+        ending = ["interrupted"] if interrupted else []
+        if goal.precision and not (interrupted or fault or goal.reached(self._analysis.estimator.estimate())):
+            ending.append("precision_not_reached")
+        self._writer.flush()
+        self._analysis.estimator.conclude(self._writer.reread)
+        result = self._analysis.result(ending, fault)
+        self._writer.close(result, traffic)
+        self._post("fault" if fault else "idle", result)
+        if self._progress:
+            self._progress.show(result)
+            self._progress.close()
+        return result
+
+    def _post(self, state: Literal["idle", "measuring", "fault"], result: Result | None) -> None:
+        ticks, missed_ticks = (result.ticks, result.missed_ticks) if result else (0, 0)
+        status = Status(state=state, ticks=ticks, missed_ticks=missed_ticks, result=result)
+        live = self._live.show(result) if result else None
+        for status_file in self._recording.status_files:
+            post_status(status_file, status, live)

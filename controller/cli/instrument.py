@@ -1,0 +1,94 @@
+"""The commands that check, flash and emulate the instrument."""
+
+import logging
+import shlex
+from collections.abc import Iterator
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Annotated, Unpack
+
+from controller.acquisition.interrupts import stop_on_signals
+from controller.acquisition.options import (
+    File,
+    Option,
+    Simulation,
+    Subject,
+)
+from controller.commands.keywords import command
+from controller.doctor import Finding
+
+
+@command(rig="pico")
+def doctor(
+    *,
+    backend: Annotated[str, Option("The board; sim checks the host alone.", "serial:PORT|sim")] = "serial:/dev/ttyAMA0",
+    method: Annotated[str, Option("The method that you mean to run.", "M")] = "policies",
+    **options: Unpack[Subject],
+) -> Iterator[Finding]:
+    """Check permissions, kernel, tick budget, UART, firmware and link. The coil is not driven."""
+    from controller.acquisition.backends import choose_backend
+    from controller.acquisition.setup import load_subject
+    from controller.doctor.examine import examine
+    from controller.methods.choose import choose_method
+
+    rig, sample = load_subject(options)
+    return examine(choose_backend(backend, rig, sample), choose_method(method, rig, sample))
+
+
+@command()
+def firmware(*, out: Annotated[File, Option("Where to put it.", "FILE.uf2")]) -> None:
+    """Write the firmware image. Hold BOOTSEL while plugging the Pico in, and copy the image to its drive."""
+    from controller.files.outputs import replacing
+    from firmware_bridge.firmware import IMAGE
+
+    with replacing(Path(out)) as scratch:
+        scratch.write_bytes(IMAGE.read_bytes())
+    print(out)
+
+
+def _pairs(options: Simulation) -> list[str]:
+    return [f"{key}={value}" for key, value in (options["truth"] or {}).items()]
+
+
+@command(rig="pico")
+def emulate_board(
+    *,
+    trace: Annotated[File | None, Option("Gets a row for each tick.", "FILE.csv")] = None,
+    **options: Unpack[Simulation],
+) -> None:
+    """Run the firmware in an emulator wired to the simulator. Prints its serial port, and runs until stopped."""
+    from controller.acquisition.setup import load_subject
+    from controller.files.outputs import replacing, writing
+    from sim.virtual.emulator.coil import Coil
+    from sim.virtual.emulator.port import emulated_port
+    from sim.virtual.truth import parse_truth
+
+    coil = Coil(*load_subject(options), parse_truth(_pairs(options)), options["seed"])
+    with stop_on_signals() as stop, ExitStack() as stack:
+        port = stack.enter_context(emulated_port(coil))
+        if trace:
+            with replacing(Path(trace)) as scratch:  # in its place from the start, so that it can be followed
+                scratch.touch()
+            stack.enter_context(writing(Path(trace)))
+            coil.trace_to(stack.enter_context(Path(trace).open("w")))
+        port.boot()
+        print(port.path, flush=True)
+        port.serve(stop)
+
+
+@command()
+def emulate_bench(
+    *, out: Annotated[File, Option("The rig file that points at the bench.", "RIG.toml")], **options: Unpack[Simulation]
+) -> None:
+    """Serve simulated instruments on 127.0.0.1 until stopped. Prints the rig file's path once they are ready."""
+    from controller.acquisition.setup import load_subject
+    from controller.files.bench_rig import write_bench_rig
+    from sim.virtual.scpi.bench import LoopbackBench
+
+    bench = LoopbackBench(*load_subject(options), _pairs(options), options["seed"])
+    with stop_on_signals() as stop, bench.served() as served:
+        write_bench_rig(served, Path(out))
+        print(out, flush=True)
+        words = ["spincount", "measure", "--rig", str(out), "--sample", str(options["sample"]), "--backend", "visa"]
+        logging.getLogger(__name__).info("try: %s --method one-pulse --seconds 2", shlex.join(words))
+        stop.wait()

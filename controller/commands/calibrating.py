@@ -1,0 +1,125 @@
+"""The commands that make and use calibrations."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Unpack, overload
+
+from controller.acquisition.interrupts import stop_on_signals
+from controller.acquisition.options import File, Measurement, Option, Timed, described
+from controller.commands.keywords import Files, Progress, command, listed
+from controller.results.outcome import Outcomes
+from controller.results.result import Result
+from firmware_bridge.errors import InputError
+
+if TYPE_CHECKING:
+    from controller.acquisition.setup import Setup
+    from controller.calibration.check import Checked
+    from controller.calibration.quantify import Quantity
+    from controller.calibration.showing import Calibrated
+
+_SIMULATED_STANDARD_MM = 57
+
+
+def _holding(setup: "Setup", concentration_mM: float) -> "Setup":
+    """Puts the standard into a simulator's tube, unless its truth says that another is there."""
+    if not (connector := setup.connector).capabilities.simulated:
+        return setup
+    return replace(setup, connector=replace(connector, truth={"concentration_mM": concentration_mM, **connector.truth}))
+
+
+@command()
+def calibrate(
+    table: Annotated[
+        File | None, Option("Columns file and concentration_mM. Without it: guided.", "[STANDARDS.csv]")
+    ] = None,
+    *,
+    out: Annotated[File, Option("The calibration; never overwritten.", "FILE")],
+    window: Annotated[str | None, Option("Where an FID's area is taken.", "PPM:PPM")] = None,
+    through_zero: Annotated[bool, Option("Fit no intercept.")] = False,
+    valid_days: Annotated[float, Option("After this it is flagged as stale.", "DAYS")] = 30,
+    progress: Progress = False,
+    **options: Unpack[Timed],
+) -> "Calibrated":
+    """Fit a line to standards: those in a table, or each in turn, measured as the options from --rig on say."""
+    from controller.acquisition.series import measure_series
+    from controller.acquisition.setup import choose_setup
+    from controller.calibration.guided import collect_standards
+    from controller.calibration.plots import plot_calibration
+    from controller.calibration.showing import summarise_calibration
+    from controller.calibration.standards import calibrate_table
+    from controller.fids.windows import Window
+    from controller.files.outputs import refuse_existing
+    from controller.runfile.calibration_file import save_calibration
+
+    refuse_existing(out := Path(out))
+    if not 0 < valid_days <= 36500:
+        raise InputError(f"--valid-days must be above 0 and at most 36500, not {valid_days:g}")
+    window_ppm = None if window is None else Window.parse(window, "--window")
+    if table is None:
+        if window_ppm:
+            raise InputError("--window is for laboratory FIDs; list them in STANDARDS.csv, and give that too")
+        setup = choose_setup(**described(**options))
+
+        def measure(known_mM: float, runs: int) -> Result:
+            seed = None if options["seed"] is None else options["seed"] + runs
+            with stop_on_signals() as stop:
+                return next(measure_series(_holding(setup, known_mM), stop, seed=seed, progress=progress))
+
+        collect_standards(measure, table := out.with_name(f"{out.stem}-standards.csv"))
+    calibration = calibrate_table(Path(table), window_ppm, through_zero, valid_days)
+    save_calibration(calibration, out)
+    plot_calibration(calibration, plot := out.with_name(f"{out.name}.png"))
+    return summarise_calibration(calibration, out, plot)
+
+
+@overload
+def quantify(paths: File, *, calibration: File, to: File | None = None) -> "Quantity": ...  # type: ignore[overload-overlap]
+@overload
+def quantify(paths: Sequence[File], *, calibration: File, to: File | None = None) -> "Outcomes[Quantity]": ...
+@command()
+def quantify(
+    paths: Annotated[Files, Option("Run files, or laboratory FIDs.", "PATH...")],
+    *,
+    calibration: Annotated[File, Option("What calibrate wrote.", "FILE")],
+    to: Annotated[File | None, Option("Also write the results as a table.", "FILE.csv")] = None,
+) -> "Quantity | Outcomes[Quantity]":
+    """Read recorded specimens off a calibration.
+
+    One path gives one result, and a list of them gives a list.
+    """
+    from controller.calibration.quantify import quantify, write_quantities
+    from controller.files.outputs import refuse_existing
+    from controller.runfile.calibration_file import load_calibration
+
+    line = load_calibration(Path(calibration))
+    if to:
+        refuse_existing(Path(to))  # it could be the standards' table, or an FID in CSV
+    quantities = Outcomes(quantify(Path(path), line) for path in listed(paths))
+    if to:
+        write_quantities(quantities, Path(to))
+    return quantities[0] if isinstance(paths, str | Path) else quantities
+
+
+@command()
+def check(
+    *,
+    concentration: Annotated[
+        str | float | None, Option("The standard's, in mM.", "MM", shown="57 in the simulator")
+    ] = None,
+    tolerance: Annotated[float, Option("The departure that passes.", "REL")] = 0.02,
+    progress: Progress = False,
+    **options: Unpack[Measurement],
+) -> "Checked":
+    """Measure a known standard, compare the method with one-pulse, and add to the control chart."""
+    from controller.acquisition.setup import choose_setup
+    from controller.calibration.check import run_check
+    from controller.calibration.standards import parse_concentration
+
+    setup = choose_setup(**options)
+    if concentration is None and not setup.connector.capabilities.simulated:
+        raise InputError("--concentration: missing; give the standard's, in mM")
+    stated = _SIMULATED_STANDARD_MM if concentration is None else concentration
+    expected_mM = parse_concentration(str(stated), "--concentration")
+    with stop_on_signals() as stop:
+        return run_check(_holding(setup, expected_mM), expected_mM, tolerance, stop, options["seed"], progress)

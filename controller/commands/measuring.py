@@ -1,0 +1,91 @@
+"""The commands that drive the coil to measure or to tune."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import ExitStack
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Unpack, overload
+
+from controller.acquisition.interrupts import stop_on_signals
+from controller.acquisition.options import File, Measurement, Option, Source, described
+from controller.commands.keywords import Progress, command
+from controller.results.outcome import Outcomes, Stopped
+from controller.results.result import Result
+
+if TYPE_CHECKING:
+    from controller.tuneup.findings import Findings
+
+_log = logging.getLogger(__name__)
+
+
+class Run(Measurement, total=False):
+    out: Annotated[File | None, Option("The run file; never overwritten.", "RUN.h5")]
+    serve: Annotated[int | None, Option("Serve the status.", "PORT", min=0, max=65535)]
+    progress: Progress
+
+
+Repeat = Annotated[int | None, Option("Independent runs.", "N", shown="1", min=1, max=100_000)]
+
+
+@command()
+def measurements(*, repeat: Repeat = None, **options: Unpack[Run]) -> Iterator[Result]:
+    """Measure a concentration."""
+    from controller.acquisition.series import measure_series
+    from controller.acquisition.setup import choose_setup
+
+    setup, out = choose_setup(**described(**options)), Path(options["out"]) if options["out"] else None
+    with stop_on_signals() as stop, ExitStack() as stack:
+        status_files: tuple[Path, ...] = ()
+        if options["serve"] is not None:
+            from controller.daemon.server import serving_aside
+
+            status_file, url = stack.enter_context(serving_aside(options["serve"]))
+            status_files = (status_file,)
+            _log.info("status: %s/status", url)
+        seed, progress = options["seed"], options["progress"]
+        for result in measure_series(
+            setup, stop, repeat=repeat or 1, seed=seed, out=out, status_files=status_files, progress=progress
+        ):
+            if stop.is_set():
+                raise Stopped(result)
+            yield result
+
+
+@overload
+def measure(*, repeat: None = None, **options: Unpack[Run]) -> Result: ...
+@overload
+def measure(*, repeat: int, **options: Unpack[Run]) -> Outcomes[Result]: ...
+@command()
+def measure(*, repeat: Repeat = None, **options: Unpack[Run]) -> Result | Outcomes[Result]:
+    """Measure a concentration. With `repeat`, the results of that many runs come as a list.
+
+    Ctrl-C zeroes the coil and closes the run file. The KeyboardInterrupt that follows has the `result` so far.
+    """
+    results = Outcomes(measurements(repeat=repeat, **options))
+    return results if repeat else results[0]
+
+
+@command()
+def tune_up(
+    *,
+    out: Annotated[File, Option("The tuned rig. Its sample and plot go beside it.", "RIG.toml")],
+    concentration: Annotated[
+        float | None, Option("The standard's concentration in mM, to find the gain.", "MM")
+    ] = None,
+    max_seconds: Annotated[float, Option("The most instrument time to average for, not counting rests.", "S")] = 600,
+    **options: Unpack[Source],
+) -> "Findings":
+    """Find the noise, resonance, drive, phase and relaxation times, and write a rig that `measure` uses."""
+    from controller.acquisition.backends import choose_backend
+    from controller.acquisition.setup import load_subject
+    from controller.tuneup.spectrometer import Spectrometer
+    from controller.tuneup.tune_up import tune_up
+
+    rig, standard = load_subject(options)
+    connector = choose_backend(options["backend"], rig, standard, options["truth"])
+    with stop_on_signals() as stop:
+        spectrometer = Spectrometer(connector, options["seed"], stop)
+        findings = tune_up(spectrometer, rig, standard, Path(out), concentration, max_seconds)
+    if stop.is_set():
+        raise Stopped(findings)
+    return findings

@@ -1,0 +1,45 @@
+"""Writes a run, or the results of many, as CSV."""
+
+import csv
+from collections.abc import Iterable
+from pathlib import Path
+
+import numpy as np
+
+from controller.files.outputs import replacing
+from controller.files.text import as_text, printable
+from controller.records.run_summary import RunSummary
+from controller.runfile.reader import open_run
+
+
+def export_csv(run_file: Path, target: Path) -> int:
+    """Writes a row a tick, and returns their number. `time_s` is the start of the tick."""
+    with (
+        open_run(run_file) as run,
+        replacing(target) as scratch,
+        scratch.open("w", encoding="utf-8", newline="") as file,
+    ):
+        writer = csv.writer(file, lineterminator="\n")
+        writer.writerow(["time_s", "drive", "mx", "my", "valid", "phase"])
+        phases = np.array([as_text(printable(phase)) for phase in run.header.phases])
+        written = 0
+        for block in run.blocks():
+            time_s = ((written + np.arange(len(block))) * run.header.rig.tick_s).round(9)
+            # As text, a float32 takes the fewest digits that read back to it.
+            columns = (time_s, *(block[name].astype(str) for name in ("drive", "mx", "my")), block["valid"])
+            writer.writerows(zip(*(column.tolist() for column in (*columns, phases[block["phase"]])), strict=True))
+            written += len(block)
+    return written
+
+
+def export_results(runs: Iterable[RunSummary], target: Path) -> None:
+    """Writes a row a run. The byte order mark makes a spreadsheet read the names as UTF-8."""
+    with replacing(target) as scratch, scratch.open("w", encoding="utf-8-sig", newline="") as file:
+        writer = csv.writer(file, lineterminator="\n")
+        writer.writerow(RunSummary.model_fields)
+        for run in runs:
+            cells = (
+                run.as_json()
+                | {"flags": " ".join(run.flags), "valid": int(run.valid), "simulated": int(bool(run.simulated))}
+            ).values()
+            writer.writerow(as_text(printable(cell)) if isinstance(cell, str) else cell for cell in cells)

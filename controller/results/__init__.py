@@ -1,0 +1,1 @@
+"""What a command gives back, as numbers and in words."""

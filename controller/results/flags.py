@@ -1,0 +1,65 @@
+"""The flags that qualify a result, and what to do about each."""
+
+from collections.abc import Collection, Iterable
+from typing import NamedTuple
+
+
+class Flag(NamedTuple):
+    invalidates: bool
+    advice: str
+
+
+FLAGS = {
+    "fault": Flag(True, "The run ended in a fault. Mend its cause, and measure again."),
+    "no_excitation": Flag(
+        True, "The drive excited nothing that was heard. Use a method that drives, or run for longer."
+    ),
+    "poor_fit": Flag(True, "The signal does not fit the model. Check --sample, and the rig's noise and field."),
+    "model_mismatch": Flag(
+        True, "Relaxation, drive, field or phase is not as the files say. Use --matrix unknown, or run tune-up."
+    ),
+    "drift": Flag(True, "The reading changed during the run. Let the magnet and sample settle, or use --regulate."),
+    "lost_lock": Flag(
+        True, "The field was not held: it moved too far, or the signal is too weak to follow. Run tune-up."
+    ),
+    "trim_saturated": Flag(True, "The trim coil is at the end of its range. Let the magnet settle, and run tune-up."),
+    "saturated": Flag(True, "So much is clipped that what is left is biased. Lower the preamplifier's gain."),
+    "interrupted": Flag(False, "The run was stopped early. The result covers the part that was measured."),
+    "precision_not_reached": Flag(False, "The time limit came first. Raise --max-seconds, or ask for less precision."),
+    "below_detection_limit": Flag(
+        False, "The value cannot be told from a blank. Report it as not detected, or measure longer to detect less."
+    ),
+    "below_quantitation_limit": Flag(
+        False, "Detected, but under the calibration's LOQ. Concentrate the sample, or calibrate with longer runs."
+    ),
+    "extrapolated": Flag(False, "The value is outside the standards' range. Dilute the sample, or add a standard."),
+    "negative": Flag(True, "The reading is far below a blank's. Check the sample, and calibrate with a fresh blank."),
+    "stale_calibration": Flag(False, "The standards were measured too long before or after this. Calibrate again."),
+    "method_changed": Flag(
+        False, "The standards were measured with another version of this method. Run check, or calibrate again."
+    ),
+    "few_standards": Flag(False, "The error bar lacks the scatter between samples. Calibrate with more standards."),
+    "gain_differs": Flag(
+        False, "The receiver gain is not the standards', and its steps are only nominal. Record at their gain."
+    ),
+    "window_cuts_line": Flag(True, "A line lies on the window's edge. Check the referencing, or widen --window."),
+    "missed_ticks": Flag(False, "Late commands were dropped. That costs time, not accuracy; reduce the host's load."),
+    "lost_samples": Flag(
+        False, "The link lost readings. That costs time, not accuracy; check the cable and its ground."
+    ),
+    "clipped": Flag(False, "Readings at the converter's limit were left out. Lower the preamplifier's gain."),
+    "uncalibrated": Flag(False, "Real hardware has no absolute scale. Run calibrate, and give --calibration."),
+    "limited": Flag(False, "The output limits changed the drive. The estimate uses what was really applied."),
+}
+
+
+def in_order(flags: Collection[str]) -> list[str]:
+    return [flag for flag in FLAGS if flag in flags]
+
+
+def is_valid(flags: Collection[str]) -> bool:
+    return not any(FLAGS[flag].invalidates for flag in flags)
+
+
+def advice_lines(flags: Iterable[str]) -> list[str]:
+    return [f"  {flag}: {FLAGS[flag].advice}" for flag in flags]

@@ -1,0 +1,124 @@
+"""A measurement's result."""
+
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict
+
+from controller.results.flags import advice_lines
+from controller.results.outcome import Outcome
+from controller.results.wording import labelled_lines, with_error
+
+_DEPARTURES = {
+    "t1_up_20_percent": "T1 +20%",
+    "t2_up_20_percent": "T2 +20%",
+    "drive_up_2_percent": "drive +2%",
+    "offset_3_hz": "offset 3 Hz",
+    "phase_5_deg": "phase 5°",
+}
+_FITTED = {
+    "t1_s": ("T1", " s"),
+    "t2_s": ("T2", " s"),
+    "b1_scale": ("drive", ""),
+    "offset_hz": ("offset", " Hz"),
+    "phase_deg": ("phase", "°"),
+}
+
+
+class Latency(BaseModel):
+    """From a sample to the command that answers it, in µs."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    p50: float
+    p99_9: float
+    worst: float
+
+
+class Lock(BaseModel):
+    """The field as a regulated run last found it. Errors are offsets from resonance."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    regulator: str
+    state: Literal["searching", "locked", "lost"]
+    error_hz: float
+    std_error_hz: float
+    mean_abs_error_hz: float
+    trim_hz: float
+    trim_range_hz: float
+
+
+class Result(Outcome):
+    """The estimate so far, or the final one. The concentrations are null if nothing was excited."""
+
+    concentration_mM: float | None
+    std_error_mM: float | None
+    atoms_mM: float | None
+    element: str
+    element_mg_per_l: float | None
+    valid: bool
+    flags: list[str]
+    peak_signal: float
+    instrument_seconds: float
+    ticks: int
+    missed_ticks: int
+    lost_samples: int
+    run_file: str
+    sample: str
+    method: str
+    simulated: bool
+    seed: int | None
+    sensitivity: dict[str, float]
+    matrix: str
+    fitted: dict[str, float]
+    fitted_std_error: dict[str, float]
+    latency_us: Latency | None
+    fault: str | None
+    lock: Lock | None = None
+    # Null without a calibration.
+    raw_concentration_mM: float | None = None
+    raw_std_error_mM: float | None = None
+    interval_mM: tuple[float, float] | None = None  # the 95% prediction interval
+    lod_mM: float | None = None
+
+    @property
+    def raw_reading(self) -> tuple[float | None, float | None]:
+        """The concentration and its standard error on the rig's own scale."""
+        if self.raw_concentration_mM is None:
+            return self.concentration_mM, self.std_error_mM
+        return self.raw_concentration_mM, self.raw_std_error_mM
+
+    def _describe(self) -> str:
+        title = f"{self.sample}{' (simulated)' * self.simulated}"
+        rows = []
+        if self.concentration_mM is None or self.std_error_mM is None:
+            headline = f"{title}: no concentration"
+        else:
+            headline = f"{title}: {with_error(self.concentration_mM, self.std_error_mM)} mM"
+            rows.append(("Atoms", f"{self.atoms_mM:.6g} mM, or {self.element_mg_per_l:.6g} mg/L of {self.element}"))
+        if self.interval_mM and self.raw_concentration_mM is not None and self.raw_std_error_mM is not None:
+            rows.append(("95% interval", "{:.5g} to {:.5g} mM".format(*self.interval_mM)))
+            reading = with_error(self.raw_concentration_mM, self.raw_std_error_mM)
+            rows.append(("Calibrated", f"from a reading of {reading}; detection limit {self.lod_mM:.2g} mM"))
+        rows.append(("Running maximum", f"{self.peak_signal:.5g} mM of atoms (biased upward by noise)"))
+        rows.append(("Instrument time", f"{self.instrument_seconds:g} s by {self.method}"))
+        rows.append(("Ticks", f"{self.ticks}, {self.missed_ticks} missed, {self.lost_samples} lost"))
+        if latency := self.latency_us:
+            rows.append(("Latency", f"p50 {latency.p50:g} µs, p99.9 {latency.p99_9:g} µs, worst {latency.worst:g} µs"))
+        if self.sensitivity:
+            moves = (f"{change:+.1%} for {_DEPARTURES[name]}" for name, change in self.sensitivity.items())
+            rows.append(("Would move by", ", ".join(moves)))
+        if self.fitted:
+            shown = (
+                f"{label} {with_error(self.fitted[name], self.fitted_std_error[name])}{unit}"
+                for name, (label, unit) in _FITTED.items()
+            )
+            rows.append(("Fitted", ", ".join(shown)))
+        if lock := self.lock:
+            trim = f"trim {lock.trim_hz:+.1f} of ±{lock.trim_range_hz:.0f} Hz"
+            offset = f"offset {with_error(lock.error_hz, lock.std_error_hz)} Hz"
+            rows.append(("Field", f"{lock.state}, by {lock.regulator}; {offset}, {trim}"))
+        rows.append(("Run file", self.run_file))
+        return "\n".join(
+            [headline + ("" if self.valid else "  NOT VALID"), *labelled_lines(rows), *advice_lines(self.flags)]
+        )

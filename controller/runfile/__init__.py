@@ -1,0 +1,1 @@
+"""The run file, and the header and calibration that it holds."""

@@ -1,0 +1,50 @@
+"""What a run file says of its run, apart from the ticks."""
+
+from datetime import UTC, datetime
+from importlib.metadata import version
+from typing import Any, ClassVar, Literal
+
+from pydantic import Field
+
+from controller.runfile.calibration import Calibration
+from controller.runfile.scope import RunScope
+from firmware_bridge.backend import Capabilities
+from firmware_bridge.rig import Rig
+from firmware_bridge.settings import Stored
+from sim.sample import Sample
+
+
+def _declare_capabilities(header: dict[str, Any]) -> dict[str, Any]:
+    """Version 1 knew three backends, by name alone."""
+    capabilities = Capabilities(simulated=header["backend"] == "sim")
+    if header["backend"] == "visa":
+        from firmware_bridge.visa.plan import capabilities_of
+
+        capabilities = capabilities_of(Rig.model_validate(header["rig"]))
+    return header | {"capabilities": capabilities}
+
+
+class Header(Stored):
+    """All that is known of a run before it starts. Its version is the run file's."""
+
+    UPGRADES: ClassVar = {1: _declare_capabilities}
+
+    format_version: Literal[2] = 2
+    rig: Rig
+    sample: Sample
+    backend: str
+    capabilities: Capabilities
+    method: str
+    phases: tuple[str, ...]
+    hashes: dict[str, str]
+    seed: int | None
+    matrix: Literal["known", "unknown"] = "known"
+    calibration: Calibration | None = None
+    regulator: str | None = None
+    started: datetime = Field(default_factory=lambda: datetime.now(UTC))
+    software_version: str = Field(default_factory=lambda: version("spincount"))
+
+    @property
+    def scope(self) -> RunScope:
+        shared = {key: getattr(self, key) for key in ("rig", "sample", "backend", "method", "hashes", "matrix")}
+        return RunScope(simulated=self.capabilities.simulated, **shared)

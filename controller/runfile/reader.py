@@ -1,0 +1,120 @@
+"""Reads a run file, finished or not, and trusts nothing in it."""
+
+import hashlib
+import io
+import json
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+
+from controller.results.flags import FLAGS
+from controller.results.result import Result
+from controller.runfile.extents import Table, attribute, read_text
+from controller.runfile.header import Header
+from controller.runfile.layout import FORMAT, READ_TICKS, TABLES, TEXT_BYTES
+from firmware_bridge.errors import InputError
+from firmware_bridge.settings import validate
+
+MAX_HEADER_BYTES = 4 << 20
+_OPEN_ATTEMPTS = 4
+
+
+class Run:
+    """A run file, as it was when it was opened."""
+
+    def __init__(self, source: io.FileIO, path: Path) -> None:
+        self._source, self._path = source, path
+        # Through a file object, HDF5 takes no lock and shares no stale cache with another reader in this process.
+        with h5py.File(source, "r") as file:
+            if attribute(file, "format") != FORMAT or not isinstance(found := attribute(file, "format_version"), int):
+                raise InputError(f"{path}: an HDF5 file, but not a spincount run")
+            self.header = validate(
+                Header,
+                _parse(read_text(file, source, "header", MAX_HEADER_BYTES)) | {"format_version": found},
+                str(path),
+            )
+            # Before the tables, so that a result never covers more ticks than they hold.
+            line = read_text(file, source, "result", TEXT_BYTES["result"])
+            self._tables = {name: Table(file, source, name, row) for name, (row, _) in TABLES.items()}
+        self.ticks: int = self._tables["ticks"].rows
+        # A run that goes on, or was killed, has none.
+        implied = {"simulated": self.header.capabilities.simulated}
+        self.result = validate(Result, implied | _parse(line), str(path)) if line.endswith(b"\n") else None
+        if self.result and (unknown := set(self.result.flags) - set(FLAGS)):
+            raise ValueError(f"its result has the unknown flag {min(unknown)!r}")
+        if self.result and self.result.ticks > self.ticks:
+            raise ValueError(f"its result is of {self.result.ticks} ticks, and it holds {self.ticks}")
+        if len(self.header.phases) > 256:
+            raise ValueError("it names more phases than a tick can tell apart")
+        if self.header.started.tzinfo is None or not 1900 < self.header.started.year < 9000:
+            raise ValueError("'started' is not a date with a time zone")
+
+    def blocks(self, start: int = 0, stop: int | None = None, size: int = READ_TICKS) -> Iterator[np.ndarray]:
+        """The ticks from `start` up to `stop`, `size` at a time."""
+        stop = self.ticks if stop is None else min(stop, self.ticks)
+        for first in range(start, stop, size):
+            with _reading(self._path):
+                block = self._tables["ticks"].read(first, min(first + size, stop))
+                plausible = np.maximum(abs(block["drive"]), abs(block["trim"])) < 2
+                plausible &= (abs(block["mx"]) < 1e18) & (abs(block["my"]) < 1e18)
+                if not (plausible := plausible & (block["phase"] < len(self.header.phases))).all():
+                    raise ValueError(f"tick {first + plausible.argmin()} holds an impossible value")
+            yield block
+
+    def estimates(self) -> np.ndarray:
+        with _reading(self._path):
+            return self._tables["estimates"].read(0, self._tables["estimates"].rows)
+
+    def field_steps(self) -> np.ndarray:
+        """The slow loop's log; empty unless the run was regulated."""
+        with _reading(self._path):
+            return self._tables["field"].read(0, self._tables["field"].rows)
+
+    def sha256(self) -> str:
+        with _reading(self._path):
+            self._source.seek(0)
+            return hashlib.file_digest(self._source, "sha256").hexdigest()
+
+
+def _parse(text: bytes) -> Any:
+    def finite(digits: str) -> float:
+        if not math.isfinite(number := float(digits)):
+            raise ValueError(f"it holds the number {digits}")
+        return number
+
+    return json.loads(text, parse_float=finite, parse_constant=finite)
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except InputError:
+        raise
+    except PermissionError as error:
+        raise InputError(f"{path}: {error.strerror}") from None
+    except (OSError, KeyError, ValueError, TypeError, RuntimeError, OverflowError, MemoryError) as error:
+        raise InputError(f"{path}: damaged, or not a run file ({error!s:.200})") from None
+
+
+@contextmanager
+def open_run(path: Path) -> Iterator[Run]:
+    with _reading(path):
+        if not path.is_file():
+            raise InputError(f"{path}: no such run file")
+        source = path.open("rb", buffering=0)
+    with source:
+        yield _open(source, path)
+
+
+def _open(source: io.FileIO, path: Path) -> Run:
+    for _ in range(_OPEN_ATTEMPTS - 1):  # a writer may have grown the index between two of HDF5's reads
+        with suppress(InputError), _reading(path):
+            return Run(source, path)
+    with _reading(path):
+        return Run(source, path)

@@ -1,0 +1,99 @@
+"""What a calibration holds for: the things that set the scale of a reading."""
+
+from typing import Any, Literal
+
+from pydantic import Field
+
+from firmware_bridge.rig import Rig
+from firmware_bridge.settings import Settings
+from sim.sample import Sample
+
+# These change the error bar or how a device is reached, and not the reading. Any other key is taken to matter.
+_NEUTRAL_RIG_KEYS = {
+    *("noise", "hum", "dc_offset", "temperature_walk", "temperature_span"),
+    *("visa.generator", "visa.scope", "visa.supply", "visa.thermometer", "visa.timeout_s"),
+    "visa.supply_trim_a",
+}
+# Wider than any move of the carrier within one nucleus's shifts, and narrower than the step to another magnet.
+_SAME_FIELD = 1e-3
+
+
+class RunScope(Settings):
+    """The instrument and method of run files."""
+
+    kind: Literal["runs"] = "runs"
+    rig: Rig
+    sample: Sample
+    backend: str
+    simulated: bool
+    method: str
+    hashes: dict[str, str]
+    matrix: Literal["known", "unknown"]
+
+    @property
+    def title(self) -> str:
+        return f"{self.sample.name} by {self.method} on {self.rig.name}{' (simulated)' * self.simulated}"
+
+    def difference(self, other: "Scope") -> str | None:
+        """The first thing that puts `other` on another scale, as "ours, not theirs"."""
+        if not isinstance(other, RunScope):
+            return "run files, not laboratory FIDs"
+        ours, theirs = self._facts(), other._facts()
+        for name in ours | theirs:
+            if ours.get(name) != theirs.get(name):
+                return f"{name} {ours.get(name)!r}, not {theirs.get(name)!r}"
+        if (self.sample.lines, self.sample.enrichment) != (other.sample.lines, other.sample.enrichment):
+            return f"sample {self.sample.name!r}, not {other.sample.name!r} with other lines or enrichment"
+        if self.hashes != other.hashes:
+            return f"another version of method {self.method!r} (its hashes differ)"
+        return None
+
+    def _facts(self) -> dict[str, Any]:
+        keys: dict[str, Any] = {}
+        for key, value in self.rig.model_dump(exclude={"name", "trim", "magnet"}).items():
+            keys |= {f"{key}.{inner}": value[inner] for inner in value} if isinstance(value, dict) else {key: value}
+        return {
+            "rig": self.rig.name,
+            "backend": self.backend,
+            "method": self.method,
+            "matrix": self.matrix,
+            "nucleus": self.sample.nucleus,
+        } | {f"rig key {key}": value for key, value in keys.items() if key not in _NEUTRAL_RIG_KEYS}
+
+
+class FidScope(Settings):
+    """The spectrometer, pulse sequence and window of laboratory FIDs."""
+
+    kind: Literal["fids"] = "fids"
+    nucleus: str
+    spectrometer_mhz: float = Field(gt=0)
+    sequence: str | None
+    window_ppm: tuple[float, float]
+    corrected_for: tuple[Literal["scans", "gain"], ...]
+    unscaled_scans: int | None = None
+
+    @property
+    def title(self) -> str:
+        low, high = self.window_ppm
+        sequence = f" by {self.sequence}" if self.sequence else ""
+        return f"{self.nucleus} area over {low:g} to {high:g} ppm{sequence} at {self.spectrometer_mhz:.1f} MHz"
+
+    def difference(self, other: "Scope") -> str | None:
+        """The first thing that puts `other` on another scale, as "ours, not theirs"."""
+        if not isinstance(other, FidScope):
+            return "laboratory FIDs, not run files"
+        if self.nucleus != other.nucleus:
+            return f"nucleus {self.nucleus}, not {other.nucleus}"
+        if abs(other.spectrometer_mhz / self.spectrometer_mhz - 1) > _SAME_FIELD:
+            return f"a spectrometer at {self.spectrometer_mhz:.6g} MHz, not {other.spectrometer_mhz:.6g} MHz"
+        if self.sequence and other.sequence and self.sequence.casefold() != other.sequence.casefold():
+            return f"pulse sequence {self.sequence!r}, not {other.sequence!r}"
+        if self.corrected_for != other.corrected_for:
+            ours, theirs = (" and ".join(scope.corrected_for) or "neither scans nor gain" for scope in (self, other))
+            return f"files that state {ours}, not {theirs}"
+        if self.unscaled_scans != other.unscaled_scans:
+            return f"{self.unscaled_scans} scans, not {other.unscaled_scans} (this format may sum them or average them)"
+        return None
+
+
+Scope = RunScope | FidScope

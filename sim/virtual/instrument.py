@@ -1,0 +1,96 @@
+"""The simulated coil, sample and magnetometer, apart from any link to them."""
+
+import math
+
+import numpy as np
+
+from firmware_bridge.compiled import bind_span, tick_function
+from firmware_bridge.field import SENSORS
+from firmware_bridge.limits import limit, new_gates
+from firmware_bridge.rig import Rig
+from sim.model import spins_of
+from sim.sample import Sample
+from sim.spins import POLARISING, Spins, shift, step
+from sim.virtual import magnet
+from sim.virtual.field import FIELD_TICKS, move_field, new_fields
+from sim.virtual.receiver import DRAWS, new_receivers, sense
+from sim.virtual.truth import Truth
+
+# Noise is drawn for this many ticks at a time: few enough not to hold up a paced tick.
+_DRAWN_TICKS = 512
+_SENSORS = len(SENSORS)
+
+
+class Instrument:
+    """Plays a ring's commands in order from tick 0, and writes back the drive and the readings.
+
+    `gated` stands in for a board's own limits and its DAC. Without it, each command reaches the coil as it is.
+    """
+
+    def __init__(
+        self, rig: Rig, sample: Sample, truth: Truth, seed: int | None, ring: np.ndarray, ticks: int, gated: bool = True
+    ) -> None:
+        # The truth departs from the files as first written, so that a tune-up changes nothing in the tube.
+        rig, sample = rig.untuned, sample.refitted(None)
+        spins = spins_of(rig, sample, truth, abs(truth.drift_hz_per_s) * ticks * rig.tick_s + abs(truth.step_hz))
+        receivers = new_receivers(rig, sample, truth)
+        steps = 2 ** (rig.converter_bits - 1) - 1 if gated and rig.converter_bits else 0
+        self._random = np.random.default_rng(seed)
+        self._draws = np.empty((_DRAWN_TICKS, DRAWS))
+        (self._magnet_random,) = self._random.spawn(1)
+        magnets = magnet.new_magnets(rig, FIELD_TICKS * rig.tick_s, self._magnet_random)
+        self._magnet_draws = np.empty((_DRAWN_TICKS // FIELD_TICKS, magnet.DRAWS * len(magnets)))
+        fields = new_fields(rig, sample, truth)
+        surroundings = fields, magnets, self._magnet_draws
+        self._run = bind_span(
+            _run, spins, receivers, new_gates(rig, int(gated)), self._draws, *surroundings, steps, ring
+        )
+        self._played = self._drawn = 0
+
+    def play_until(self, stop: int) -> None:
+        while stop > self._drawn:
+            self._run(self._played, self._drawn)
+            self._played = self._drawn
+            self._random.standard_normal(out=self._draws)
+            self._magnet_random.standard_normal(out=self._magnet_draws)
+            self._drawn += _DRAWN_TICKS
+        self._run(self._played, stop)
+        self._played = stop
+
+
+@tick_function
+def _run(
+    spins: Spins,
+    receivers: np.ndarray,
+    gates: np.ndarray,
+    draws: np.ndarray,
+    fields: np.ndarray,
+    magnets: np.ndarray,
+    magnet_draws: np.ndarray,
+    steps: int,
+    ring: np.ndarray,
+    start: int,
+    stop: int,
+) -> None:
+    for tick in range(start, stop):
+        row = ring[tick & (len(ring) - 1)]
+        # Like a board, it outputs zero for a late command and clamps the step back.
+        wanted = 0.0 if row["missed"] else np.float64(row["command"])
+        row["drive"] = limit(gates[0], wanted) if len(gates) else wanted
+        row["polarised"] = row["polarise"] and not row["missed"]
+        if steps:  # toward zero, so that rounding breaches no limit
+            row["drive"] = math.trunc(np.float64(row["drive"]) * steps) / steps
+        level = POLARISING if row["polarised"] else np.float64(row["drive"])
+        if tick % FIELD_TICKS == 0:
+            drawn = magnet_draws[tick % _DRAWN_TICKS // FIELD_TICKS]
+            change_hz = move_field(fields[0], magnets, drawn, np.float64(row["trim"]), tick)
+            if change_hz:
+                shift(spins, change_hz)
+        if len(magnets):
+            fields[0]["heat"] += row["drive"] ** 2
+            shown, read = row["sensors"], fields[0]["sensors"]
+            for index in range(_SENSORS):
+                shown[index] = read[index]
+        reading, row["valid"] = sense(receivers[0], step(spins, level), level, draws[tick % _DRAWN_TICKS])
+        row["mx"], row["my"] = reading.real, reading.imag
+        row["temperature_k"] = receivers[0]["temperature_k"]

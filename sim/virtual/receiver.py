@@ -1,0 +1,93 @@
+"""The simulated magnetometer: turns the spins' signal into a noisy reading."""
+
+import cmath
+import math
+
+import numpy as np
+
+from firmware_bridge.compiled import tick_function
+from firmware_bridge.dead_time import DEAD_TIME, hears, new_dead_times
+from firmware_bridge.rig import Rig
+from sim.sample import Sample
+from sim.sensitivity import noise_of, scale_of
+from sim.spins import POLARISING
+from sim.virtual.truth import Truth
+
+# Standard normal numbers that one reading takes: the two axes, and the temperature's step.
+DRAWS = 3
+
+RECEIVER = np.dtype(
+    [
+        ("gain", np.complex128),  # concentration in mM, times the reading's scale, turned by the receiver's phase
+        *DEAD_TIME.descr,
+        ("swapped", np.int64),
+        ("dc_offset", np.float64),
+        ("hum", np.float64),
+        ("mains_rad", np.float64),  # in a tick
+        ("mains_phase_rad", np.float64),
+        ("feedthrough", np.float64),
+        ("full_scale", np.float64),
+        ("quantum", np.float64),  # 0 for an ideal converter
+        ("noise", np.float64),
+        ("nominal_k", np.float64),
+        ("walk", np.float64),
+        ("span", np.float64),
+        ("temperature_k", np.float64),
+    ]
+)
+
+
+def new_receivers(rig: Rig, sample: Sample, truth: Truth) -> np.ndarray:
+    """One receiver at the rig's nominal temperature, in an array."""
+    receivers = np.zeros(1, RECEIVER)
+    receivers["gain"] = cmath.rect(truth.concentration_mM, math.radians(truth.phase_deg)) * scale_of(rig, sample)
+    receivers["recovery_ticks"] = new_dead_times(rig)["recovery_ticks"]
+    receivers["swapped"] = truth.swap_channels
+    receivers["dc_offset"], receivers["hum"] = rig.dc_offset, rig.hum
+    receivers["mains_rad"] = 2 * math.pi * ((rig.mains_hz or 0) + truth.mains_error_hz) * rig.tick_s
+    receivers["feedthrough"] = rig.feedthrough
+    receivers["full_scale"] = rig.full_scale or math.inf
+    receivers["quantum"] = receivers["full_scale"] / 2 ** (rig.converter_bits - 1) if rig.converter_bits else 0
+    receivers["noise"] = noise_of(rig, sample)
+    receivers["nominal_k"] = receivers["temperature_k"] = rig.temperature_k
+    receivers["walk"] = rig.temperature_walk
+    receivers["span"] = rig.temperature_span
+    return receivers
+
+
+@tick_function
+def sense(receiver: np.void, signal: complex, level: float, draws: np.ndarray) -> tuple[complex, bool]:
+    """The reading at the end of a tick in which 1 mM gave `signal` under `level`, and whether it is valid."""
+    # The paper's walk (section 2.1), bounded so that a long run stays finite.
+    warmth = receiver["temperature_k"] / receiver["nominal_k"] * (1 + receiver["walk"] * draws[2])
+    warmth = min(max(warmth, 1 - receiver["span"]), 1 + receiver["span"])
+    receiver["temperature_k"] = warmth * receiver["nominal_k"]
+    receiver["mains_phase_rad"] += receiver["mains_rad"]
+    if not hears(receiver, level != 0):
+        return 0j, False
+    drive = 0.0 if level == POLARISING else level
+    reading = receiver["gain"] * signal + receiver["feedthrough"] * drive + receiver["dc_offset"] * (1 + 1j)
+    if receiver["hum"]:
+        reading += receiver["hum"] * _hum(receiver["mains_phase_rad"])
+    reading += receiver["noise"] * math.sqrt(warmth) * complex(draws[0], draws[1])
+    if receiver["swapped"]:
+        reading = complex(reading.imag, reading.real)
+    return complex(_convert(receiver, reading.real), _convert(receiver, reading.imag)), True
+
+
+@tick_function
+def _hum(phase_rad: float) -> complex:
+    """A field along one slanted line, with odd harmonics that fall off as a rectifier's do."""
+    turn = complex(math.cos(phase_rad), math.sin(phase_rad))
+    total, power = 0.0, turn
+    for harmonic in range(1, 26, 2):
+        total += power.real / harmonic**1.5
+        power *= turn * turn
+    return total * (0.8 + 0.6j)
+
+
+@tick_function
+def _convert(receiver: np.void, value: float) -> float:
+    quantum = receiver["quantum"]
+    value = min(max(value, -receiver["full_scale"]), receiver["full_scale"] - quantum)
+    return np.rint(value / quantum) * quantum if quantum else value

@@ -1,0 +1,43 @@
+"""Counts atoms with a low-field NMR spectrometer.
+
+Each function is the command of that name. Its keywords are the command's flags, and its result has the command's JSON
+keys as attributes.
+"""
+
+from controller.commands.calibrating import calibrate, check, quantify
+from controller.commands.measuring import measure, tune_up
+from controller.commands.planning import design, evaluate, plan
+from controller.commands.recordings import export_fid, fit, read_fid, sample_from_fid
+from controller.commands.records import export, open_run, plot, reanalyse, report, runs
+from controller.commands.regulating import regulator_evaluate, regulator_fit, regulator_log, regulator_train
+from controller.results.result import Result
+from firmware_bridge.errors import InputError, InstrumentFault, SpincountWarning
+
+__all__ = [
+    "InputError",
+    "InstrumentFault",
+    "Result",
+    "SpincountWarning",
+    "calibrate",
+    "check",
+    "design",
+    "evaluate",
+    "export",
+    "export_fid",
+    "fit",
+    "measure",
+    "open_run",
+    "plan",
+    "plot",
+    "quantify",
+    "read_fid",
+    "reanalyse",
+    "regulator_evaluate",
+    "regulator_fit",
+    "regulator_log",
+    "regulator_train",
+    "report",
+    "runs",
+    "sample_from_fid",
+    "tune_up",
+]
