@@ -29,13 +29,16 @@ class Daemon:
         return self.http.post("/measurements", json=order).raise_for_status().json()["id"]
 
     def await_reply(self, path, wanted):
-        """The first reply that `wanted` accepts."""
+        """The first reply that `wanted` accepts. It asks again each time that the daemon's stream tells of a change."""
+        if wanted(reply := self.http.get(path).json()):
+            return reply
         give_up_s = time.monotonic() + 120
-        while not wanted(reply := self.http.get(path).json()):
-            assert time.monotonic() < give_up_s, reply
-            with pytest.raises(subprocess.TimeoutExpired):
-                self.process.wait(0.05)
-        return reply
+        with self.http.stream("GET", "/stream") as changes:
+            for _ in filter(None, changes.raise_for_status().iter_lines()):
+                if wanted(reply := self.http.get(path).json()):
+                    return reply
+                assert time.monotonic() < give_up_s, reply
+        raise AssertionError(f"the daemon ended, after {reply}")
 
     def await_end(self, job):
         return self.await_reply(f"/measurements/{job}", lambda job: job["state"] not in ("waiting", "running"))

@@ -117,6 +117,10 @@ def test_the_queue_is_limited(daemon):
 
 
 def test_streams_are_limited_and_silent_clients_keep_nobody_out(daemon):
+    def streams_close():
+        return any("spincount_streams 0.0" in daemon.http.get("/metrics").text for _ in range(10_000))
+
+    assert streams_close()
     with ExitStack() as clients:
         streams = [clients.enter_context(daemon.stranger.stream("GET", "/stream")) for _ in range(MAX_STREAMS + 1)]
         assert [stream.status_code for stream in streams] == [200] * MAX_STREAMS + [429]
@@ -125,4 +129,4 @@ def test_streams_are_limited_and_silent_clients_keep_nobody_out(daemon):
         assert silent[0].recv(1) == b""
         assert daemon.http.post("/stop").status_code == 200
         assert f"spincount_streams {MAX_STREAMS}.0" in daemon.http.get("/metrics").text
-    daemon.await_reply("/healthz", lambda _: "spincount_streams 0.0" in daemon.http.get("/metrics").text)
+    assert streams_close()

@@ -33,6 +33,13 @@ def test_a_hidden_change_is_harmless_or_marked(spincount, hidden, method):
     assert not outcome.result["valid"] or outcome.result["concentration_mM"] == pytest.approx(57, rel=0.02)
 
 
+@pytest.mark.parametrize("hidden", ["", "t1_scale=1.02", "b1_scale=1.001", "offset_hz=0.02", "phase_deg=0.3"])
+@pytest.mark.parametrize("method", ["policies", "fastest"])
+def test_a_healthy_or_barely_changed_run_is_valid_and_right(spincount, hidden, method):
+    result = measure(spincount, hidden, "--method", method).result
+    assert result["valid"] and result["flags"] == [] and result["concentration_mM"] == pytest.approx(57, rel=0.01)
+
+
 def test_a_change_too_small_for_the_residual_is_found(spincount):
     result = measure(spincount, "t2_scale=0.93 concentration_mM=10", "--method", "fastest").result
     assert result["concentration_mM"] < 0.98 * 10 and result["flags"] == ["model_mismatch"]
