@@ -1,4 +1,4 @@
-"""The tables of a rig that describe its field's drift and trim. docs/regulator.md gives the reason for each default."""
+"""The tables of a rig that describe its field's drift and trim. docs/reference/magnet.md explains each default."""
 
 from pydantic import Field
 

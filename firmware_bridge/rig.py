@@ -41,7 +41,7 @@ class Tuning(Settings):
 
 
 class Rig(Stored):
-    """An instrument. docs/rigs.md explains each key."""
+    """An instrument. docs/reference/rigs.md explains each key."""
 
     format_version: Literal[1] = 1
     name: str = Field(min_length=1, max_length=200)

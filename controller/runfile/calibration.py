@@ -56,7 +56,7 @@ def _say_if_simulated(calibration: dict[str, Any]) -> dict[str, Any]:
 
 
 class Calibration(Stored):
-    """reading = intercept + slope × concentration. docs/calibration.md explains each key."""
+    """reading = intercept + slope × concentration. docs/reference/calibration.md explains each key."""
 
     UPGRADES: ClassVar = {1: _say_if_simulated}
 

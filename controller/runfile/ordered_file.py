@@ -1,7 +1,7 @@
 """Holds back HDF5's writes, and makes them in an order of which every prefix is an intact file.
 
-docs/run-files.md gives the argument. It holds for tables that only grow, in HDF5's earliest format (no checksums),
-with each structure on a page of its own.
+docs/how-it-works/durability.md gives the argument. It holds for tables that only grow, in HDF5's earliest
+format (no checksums), with each structure on a page of its own.
 """
 
 import io

@@ -1,1 +1,1 @@
-"""The tune-up: finds how an instrument and a standard depart from their files. docs/tune-up.md describes it."""
+"""The tune-up: finds how an instrument and a standard depart from their files. See docs/how-it-works/tune-up.md."""

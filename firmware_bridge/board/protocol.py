@@ -1,4 +1,4 @@
-"""The frames of docs/protocol.md, to and from bytes."""
+"""The frames of docs/reference/protocol.md, to and from bytes."""
 
 import struct
 import zlib

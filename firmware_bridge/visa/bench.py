@@ -17,7 +17,7 @@ SOURCE_OHMS = 50
 
 
 class Bench(Settings):
-    """docs/bench.md explains each key."""
+    """docs/how-to/use-bench-instruments.md explains each key."""
 
     generator: Address | None = None
     scope: Address | None = None

@@ -1,4 +1,4 @@
-"""The firmware's portable core against docs/protocol.md. Each check is also part of the test of coverage."""
+"""The firmware's portable core against docs/reference/protocol.md. Each check is also part of the test of coverage."""
 
 import subprocess
 from functools import partial

@@ -1,4 +1,4 @@
-// The board's behaviour, as in docs/protocol.md. These calls must not interrupt one another.
+// The board's behaviour, as in docs/reference/protocol.md. These calls must not interrupt one another.
 #pragma once
 
 #include <stdbool.h>

@@ -1,4 +1,4 @@
-// Framing: COBS and CRC-32, as in docs/protocol.md.
+// Framing: COBS and CRC-32, as in docs/reference/protocol.md.
 #pragma once
 
 #include <stdbool.h>
