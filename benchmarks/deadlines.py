@@ -87,7 +87,9 @@ def stop_s(daemon: httpx.Client) -> float:
 
 with tempfile.TemporaryDirectory() as os.environ["SPINCOUNT_HOME"], start("serve", "--port", 0) as process:
     try:
-        address = process.stderr.readline().split()[-1].removesuffix("/status")
+        address = (
+            next(line for line in process.stderr if line.startswith("status:")).split()[-1].removesuffix("/status")
+        )
         headers = {"Authorization": f"Bearer {load_token()}"}
         with httpx.Client(base_url=address, headers=headers, timeout=60, trust_env=False) as client:
             print(f"   idle: {idle_share(client):.1%} of a core")

@@ -1,10 +1,12 @@
 """Compiles the functions of the tick, and calls them from Python at the least cost."""
 
+import logging
 from collections.abc import Callable
 from functools import partial
 from typing import Any, TypeVar
 
 import numba
+from numba.core import event
 from numba.extending import intrinsic, overload, register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -13,6 +15,23 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 _FAST_MATH = {"contract", "reassoc", "nsz", "arcp"}
 _INLINED = {"fastmath": _FAST_MATH, "error_model": "numpy", "_nrt": False, "forceinline": True}
 _OPTIONS = {"cache": True, **_INLINED}
+
+
+class _CompilingNote(event.Listener):
+    """Explains the wait, once. numba sends this event only for a function that is not in its cache."""
+
+    said = False
+
+    def on_start(self, compiling: event.Event) -> None:
+        if not self.said and compiling.data["dispatcher"].targetoptions.get("fastmath") == _FAST_MATH:  # one of ours
+            self.said = True
+            logging.getLogger(__name__).info("note: compiling for this computer, which happens only the first time")
+
+    def on_end(self, compiling: event.Event) -> None:
+        pass
+
+
+event.register("numba:compile", _CompilingNote())
 
 
 def tick_function(function: Function) -> Function:

@@ -1,14 +1,16 @@
 """The metadata that says what an ONNX policy expects and what it was trained for."""
 
 import json
-from typing import Annotated, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Literal, Self
 
-import onnx
 from pydantic import Field, model_validator
 
 from firmware_bridge.errors import InputError
 from firmware_bridge.settings import Stored, validate
 from policies.observation import MIN_DWELL_TICKS
+
+if TYPE_CHECKING:
+    import onnx
 
 Role = Literal["chirp", "spoil", "toggle"]
 
@@ -40,11 +42,13 @@ class Card(Stored):
         return self
 
 
-def write_card(model: onnx.ModelProto, card: Card) -> None:
-    onnx.helper.set_model_props(model, {key: json.dumps(value) for key, value in card.model_dump().items()})
+def write_card(model: "onnx.ModelProto", card: Card) -> None:
+    from onnx.helper import set_model_props
+
+    set_model_props(model, {key: json.dumps(value) for key, value in card.model_dump().items()})
 
 
-def read_card(model: onnx.ModelProto, source: str) -> Card:
+def read_card(model: "onnx.ModelProto", source: str) -> Card:
     """The model's card. Metadata of other tools is left alone."""
     values = {}
     for entry in model.metadata_props:
@@ -54,5 +58,5 @@ def read_card(model: onnx.ModelProto, source: str) -> Card:
             except (ValueError, RecursionError):
                 raise InputError(f"{source}: metadata '{entry.key}' is not JSON; export the policy again") from None
     if not values:
-        raise InputError(f"{source}: no spincount metadata, so its inputs are unknown; see docs/policies.md")
+        raise InputError(f"{source}: no spincount metadata, so its inputs are unknown; see docs/reference/policies.md")
     return validate(Card, values, f"{source}: metadata")

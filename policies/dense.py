@@ -1,15 +1,17 @@
 """Lifts a plain stack of dense layers out of an ONNX graph, and runs it in compiled code."""
 
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
-import onnx
-from onnx import numpy_helper
 
 from firmware_bridge.compiled import tick_function
 
+if TYPE_CHECKING:
+    import onnx
+
 LINEAR, TANH, RELU = 0, 1, 2
 MAX_WIDTH = 512
+_FLOAT32 = 1  # onnx.TensorProto.FLOAT
 
 
 class Layer(NamedTuple):
@@ -32,16 +34,24 @@ def pack(layers: list[Layer]) -> Dense:
     return Dense(layout, parameters.astype(np.float32), np.zeros((2, MAX_WIDTH), np.float32))
 
 
-def lift(graph: onnx.GraphProto) -> list[Layer] | None:
+def _array(tensor: "onnx.TensorProto") -> np.ndarray:
+    if tensor.data_type == _FLOAT32 and tensor.raw_data:
+        return np.frombuffer(tensor.raw_data, "<f4").reshape(tensor.dims)
+    from onnx import numpy_helper
+
+    return numpy_helper.to_array(tensor)
+
+
+def lift(graph: "onnx.GraphProto") -> list[Layer] | None:
     """The graph's layers, or None if it is anything but a chain of Gemm or MatMul, Add, Tanh and Relu."""
-    constants = {tensor.name: numpy_helper.to_array(tensor) for tensor in graph.initializer}
+    constants = {tensor.name: _array(tensor) for tensor in graph.initializer}
     flowing = graph.input[0].name
     layers: list[Layer] = []
     for node in graph.node:
         if node.domain or node.input[:1] != [flowing] or any(name not in constants for name in node.input[1:]):
             return None
         operands = [constants[name] for name in node.input[1:]]
-        options = {option.name: onnx.helper.get_attribute_value(option) for option in node.attribute}
+        options = {option.name: option.i or option.f for option in node.attribute}
         open_layer = layers and layers[-1].activation == LINEAR
         if node.op_type in ("Gemm", "MatMul") and operands[0].ndim == 2 and not options.get("transA"):
             weights = (operands[0].T if options.get("transB") else operands[0]) * options.get("alpha", 1)

@@ -5,10 +5,9 @@ import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
-import onnx
 import onnxruntime
 
 from firmware_bridge.errors import InputError, SpincountWarning
@@ -16,7 +15,11 @@ from firmware_bridge.rig import Rig
 from policies.card import Card, Role, read_card
 from policies.dense import Dense, forward, lift, pack
 from policies.observation import DRIVE_INPUTS, TOGGLE_INPUTS
+from policies.onnx_file import read_shipped
 from sim.sample import Sample
+
+if TYPE_CHECKING:
+    import onnx
 
 SHIPPED = Path(__file__).parent / "models"
 MAX_MODEL_BYTES = 64 << 20
@@ -79,15 +82,22 @@ def load_policy(path: Path, role: Role) -> Policy:
         raise InputError(
             f"{path}: {error.strerror}; a policy folder holds chirp.onnx, spoil.onnx and toggle.onnx"
         ) from None
-    return check_policy(raw, role, str(path))
+    return check_policy(raw, role, str(path), shipped=path.parent.parent == SHIPPED)
 
 
-def check_policy(raw: bytes, role: Role, source: str) -> Policy:
+def _read_checked(raw: bytes) -> "onnx.ModelProto":
+    import onnx
+
+    model = onnx.load_model_from_string(raw)
+    onnx.checker.check_model(model)
+    return model
+
+
+def check_policy(raw: bytes, role: Role, source: str, shipped: bool = False) -> Policy:
     """Proves that a model takes the inputs of `role` and still gives its reference outputs."""
     inputs = TOGGLE_INPUTS if role == "toggle" else DRIVE_INPUTS
     try:
-        model = onnx.load_model_from_string(raw)
-        onnx.checker.check_model(model)
+        model = read_shipped(raw) if shipped else _read_checked(raw)
     except Exception as error:  # protobuf and onnx share no base class
         raise InputError(f"{source}: damaged, or not an ONNX model ({error!s:.200}); copy or export it again") from None
     card = read_card(model, source)
@@ -113,7 +123,7 @@ def _agree(outputs: np.ndarray, expected: np.ndarray) -> bool:
     return np.allclose(outputs, expected, rtol=TOLERANCE, atol=TOLERANCE)
 
 
-def _lift_checked(model: onnx.ModelProto, session: Session, card: Card) -> Dense | None:
+def _lift_checked(model: "onnx.ModelProto", session: Session, card: Card) -> Dense | None:
     layers = lift(model.graph)
     if layers is None:
         return None

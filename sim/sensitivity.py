@@ -3,8 +3,6 @@
 import cmath
 import math
 
-from scipy.constants import Avogadro, Boltzmann, hbar, mu_0
-
 from firmware_bridge.rig import Rig
 from sim.nuclei import NUCLEI
 from sim.sample import Sample
@@ -35,6 +33,8 @@ def noise_of(rig: Rig, sample: Sample) -> float:
     """The standard deviation per axis and tick: as the rig states it, or else as follows from its pick-up coils."""
     if rig.noise is not None:
         return rig.noise
+    from scipy.constants import Avogadro, Boltzmann, hbar, mu_0  # slow to import
+
     pickup, nucleus = rig.pickup, NUCLEI[sample.nucleus]
     assert pickup is not None
     # Curie's law, for 1 mol of the element in a cubic metre.

@@ -16,7 +16,6 @@ from controller.runfile.scope import RunScope
 from firmware_bridge.backend import Connector
 from firmware_bridge.rig import Rig, load_rig
 from policies.regulators import Regulator
-from policies.regulators.loading import load_regulator
 from sim.sample import Sample, load_sample
 
 
@@ -69,7 +68,11 @@ def choose_setup(**given: Unpack[Measurement]) -> Setup:
     hashes = calibration.hashes if calibration else None
     method = choose_method(str(options["method"]), rig, sample, options["matrix"], goal.seconds, hashes)
     named = options["regulator"] or ("best" if options["regulate"] else None)  # naming one is asking for it
-    regulator = load_regulator(str(named), rig, sample) if named else None
+    regulator = None
+    if named:
+        from policies.regulators.loading import load_regulator  # it imports onnx, which is slow
+
+        regulator = load_regulator(str(named), rig, sample)
     setup = Setup(rig, sample, method, goal, connector, options["matrix"], calibration, regulator)
     if calibration:
         calibration.require(setup.scope, str(options["calibration"]))

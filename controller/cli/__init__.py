@@ -1,5 +1,7 @@
 """The `spincount` command."""
 
+import atexit
+import gc
 import logging
 import sys
 from collections.abc import Callable
@@ -81,6 +83,7 @@ def _options(
 
 def main() -> None:
     start_logging(logging.INFO)
+    atexit.register(gc.freeze)  # or Python sweeps all of numba's objects, several times, as it exits
     try:
         app(prog_name="spincount")
     except InputError as error:

@@ -1,8 +1,9 @@
 """The commands that drive the coil to measure or to tune."""
 
+import gc
 import logging
 from collections.abc import Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Unpack, overload
 
@@ -27,13 +28,25 @@ class Run(Measurement, total=False):
 Repeat = Annotated[int | None, Option("Independent runs.", "N", shown="1", min=1, max=100_000)]
 
 
+@contextmanager
+def _rare_sweeps() -> Iterator[None]:
+    """Importing numba makes many objects and little garbage, so the collector's usual sweeps only cost time."""
+    usual = gc.get_threshold()
+    gc.set_threshold(50_000)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*usual)
+
+
 @command()
 def measurements(*, repeat: Repeat = None, **options: Unpack[Run]) -> Iterator[Result]:
     """Measure a concentration."""
-    from controller.acquisition.series import measure_series
-    from controller.acquisition.setup import choose_setup
+    with _rare_sweeps():
+        from controller.acquisition.series import measure_series
+        from controller.acquisition.setup import choose_setup
 
-    setup, out = choose_setup(**described(**options)), Path(options["out"]) if options["out"] else None
+        setup, out = choose_setup(**described(**options)), Path(options["out"]) if options["out"] else None
     with stop_on_signals() as stop, ExitStack() as stack:
         status_files: tuple[Path, ...] = ()
         if options["serve"] is not None:

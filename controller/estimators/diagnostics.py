@@ -2,15 +2,30 @@
 
 import math
 from collections.abc import Sequence
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import chdtri
 
 CHANCE = 5e-5  # that one test marks a healthy run
 HARM = 0.015  # of the reading
 # Past these the linear model no longer bounds the harm: in the derivatives' steps, and as a share of the energy.
 _LINEAR_REACH, _LINEAR_ENERGY = 0.75, 0.01
+
+
+@cache
+def chi_squared_limit(dof: int) -> float:
+    """What χ² exceeds by CHANCE. scipy.special has it too, but is slow to import."""
+
+    def tail(half: float) -> float:  # the upper incomplete gamma function, by its recurrence in the order
+        orders = np.arange(dof % 2 / 2, dof / 2)
+        terms = (math.exp(order * math.log(half) - half - math.lgamma(order + 1)) for order in orders)
+        return sum(terms) + dof % 2 * math.erfc(math.sqrt(half))
+
+    low, high = 0.0, 2.0 * dof + 50
+    while low < (middle := (low + high) / 2) < high:
+        low, high = (middle, high) if tail(middle / 2) > CHANCE else (low, middle)
+    return middle
 
 
 class FreedFit(NamedTuple):
@@ -34,7 +49,7 @@ def free_the_model(products: np.ndarray, variance: float) -> FreedFit:
     freed, held = covariance @ slope, slope[0] / information[0, 0]
     explained = freed @ slope - held * slope[0]
     bias, spread = held - freed[0], math.sqrt(max(covariance[0, 0] - 1 / information[0, 0], 0))
-    significant = explained > chdtri(len(slope) - 1, CHANCE) or bias**2 > chdtri(1, CHANCE) * spread**2 > 0
+    significant = explained > chi_squared_limit(len(slope) - 1) or bias**2 > chi_squared_limit(1) * spread**2 > 0
     harmful = (
         abs(bias) + 2 * spread > HARM * abs(held)
         or np.abs(freed[1 : len(model) - 1]).max() > _LINEAR_REACH * abs(held)
@@ -45,7 +60,7 @@ def free_the_model(products: np.ndarray, variance: float) -> FreedFit:
 
 def out_of_phase(template: float, overlap: complex, variance: float) -> bool:
     """Whether the signal is turned so far from the template that it reads low."""
-    significant = abs(overlap - max(overlap.real, 0)) ** 2 > chdtri(1, CHANCE) * template * variance
+    significant = abs(overlap - max(overlap.real, 0)) ** 2 > chi_squared_limit(1) * template * variance
     return bool(significant and overlap.real < (1 - HARM) * abs(overlap))
 
 
@@ -60,4 +75,4 @@ def drifts(stretches: Sequence[np.ndarray], coefficients: np.ndarray, variance: 
     mean, dof = overlaps.sum() / energies.sum(), 2 * len(energies) - 2
     scatter = energies @ np.abs(overlaps / energies - mean) ** 2
     harmful = scatter - dof * variance > HARM**2 * abs(mean) ** 2 * energies.sum()
-    return bool(scatter > chdtri(dof, CHANCE) * variance and harmful)
+    return bool(scatter > chi_squared_limit(dof) * variance and harmful)

@@ -18,7 +18,7 @@ def get(url, **headers):
 
 
 def served_by(process):
-    return process.stderr.readline().split()[-1].removesuffix("/status")
+    return next(line for line in process.stderr if line.startswith("status:")).split()[-1].removesuffix("/status")
 
 
 def await_progress(process):

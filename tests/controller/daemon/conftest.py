@@ -17,7 +17,7 @@ class Daemon:
 
     def __init__(self, process, home, clients):
         self.process, self.home = process, home
-        announced = next(line for line in process.stderr if not line.startswith("warning"))
+        announced = next(line for line in process.stderr if line.startswith("status:"))
         self.port = int(announced.removesuffix("/status\n").rpartition(":")[2])
         self.url, self.token = f"http://127.0.0.1:{self.port}", (home / "token").read_text().strip()
         self.http, self.stranger = (

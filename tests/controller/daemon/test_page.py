@@ -127,7 +127,7 @@ def test_the_page_and_the_status_show_the_lock(page, serve):
 
 def test_a_command_line_run_has_the_page_and_its_stop(page, launch, home):
     process = launch("measure", "--seconds", 600, "--realtime", "--serve", 0, "--json")
-    page.get(process.stderr.readline().split()[-1].removesuffix("status"))
+    page.get(next(line for line in process.stderr if line.startswith("status:")).split()[-1].removesuffix("status"))
     page.await_text("concentration", "mM")
     assert not page.part("start").is_displayed()
     page.part("stop").click()
