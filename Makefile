@@ -10,7 +10,7 @@ SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 need = @command -v $(1) >/dev/null || \
 	{ $(SUDO) apt-get update -qq && $(SUDO) apt-get install -y -qq --no-install-recommends $(2); }
 
-.PHONY: run test pytest test-arm tools firmware designs lint bench clean
+.PHONY: run test pytest test-arm test-oldest tools firmware designs lint bench clean
 
 run: .venv/run .venv/compiled
 	@$(BIN)/spincount measure $(ARGS)
@@ -26,6 +26,9 @@ test-arm: | $(BIN)/pip
 	$(call need,qemu-aarch64-static,qemu-user-static)
 	$(call need,mmdebstrap,mmdebstrap)
 	hil_tests/arm_dry_run.sh $(CURDIR)/$(BIN)/python
+
+test-oldest:
+	tests/oldest.sh $(PYTHON) build/oldest
 
 tools:
 	$(call need,gcc,gcc libc6-dev)
