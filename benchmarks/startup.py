@@ -17,6 +17,6 @@ COMMANDS = {
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # warm means that Python's bytecode is kept too
 with tempfile.TemporaryDirectory() as os.environ["SPINCOUNT_HOME"]:
     rivals = [partial(subprocess.run, command, check=True, capture_output=True) for command in COMMANDS.values()]
-    *ours_s, peer_s = median_seconds(*rivals)
+    *ours_s, peer_s = median_seconds(*rivals, rounds=15)
 for name, seconds in zip(COMMANDS, ours_s, strict=False):
     print(f"{name} {seconds:.2f} s, bare import {peer_s:.2f} s: ratio {seconds / peer_s:.2f}")
