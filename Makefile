@@ -10,7 +10,7 @@ SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 need = @command -v $(1) >/dev/null || \
 	{ $(SUDO) apt-get update -qq && $(SUDO) apt-get install -y -qq --no-install-recommends $(2); }
 
-.PHONY: run test pytest test-arm test-oldest tools firmware designs lint bench clean
+.PHONY: run quick test pytest test-arm test-oldest tools firmware designs lint bench clean
 
 run: .venv/run .venv/compiled
 	@$(BIN)/spincount measure $(ARGS)
@@ -18,6 +18,13 @@ run: .venv/run .venv/compiled
 # Side by side: apt with pip, and then the linters with the tests.
 test:
 	@$(MAKE) --no-print-directory -j 3 lint pytest
+
+# The linters, and the tests that start no emulator, daemon or training.
+QUICK := tests/api tests/sim tests/controller/calibration tests/controller/files tests/controller/methods \
+	tests/controller/records tests/controller/estimators/test_validity.py tests/released/test_files.py \
+	tests/firmware_bridge/test_limits.py tests/firmware_bridge/test_settings.py tests/policies/test_decision.py
+quick: lint .venv/compiled
+	$(BIN)/pytest -q -n 2 --dist worksteal $(QUICK)
 
 pytest: .venv/dev tools .venv/compiled
 	$(BIN)/pytest -n 2 --dist worksteal $(ARGS)

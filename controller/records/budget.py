@@ -46,6 +46,6 @@ def budget_of(result: Result, calibration: Calibration | None) -> Budget | None:
     terms = [
         Term(source, basis, prediction.noise_mM),
         Term("Calibration line", f"Weighted fit to {standards} standard{'s' * (standards > 1)}", prediction.line_mM),
-        Term("Scatter between samples", scatter, prediction.scatter_mM),
+        Term("Scatter between specimens", scatter, prediction.scatter_mM),
     ]
     return Budget(terms, prediction.std_error_mM, prediction.half_interval_mM)

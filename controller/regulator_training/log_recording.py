@@ -53,7 +53,8 @@ def record_log(out: Path, seconds: float, excitation_hz: float, options: Measure
         )
     if not capabilities.streams:
         raise InputError(
-            f"--backend {options['backend']}: its readings come after the run, too late for a log; use the board"
+            f"--backend {options['backend']}: its readings come after the run, too late for a log; "
+            "give sim or serial:PORT"
         )
     refuse_existing(out)
     with writing(out):

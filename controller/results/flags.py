@@ -38,7 +38,7 @@ FLAGS = {
     "method_changed": Flag(
         False, "The standards were measured with another version of this method. Run check, or calibrate again."
     ),
-    "few_standards": Flag(False, "The error bar lacks the scatter between samples. Calibrate with more standards."),
+    "few_standards": Flag(False, "The error bar lacks the scatter between specimens. Calibrate with more standards."),
     "gain_differs": Flag(
         False, "The receiver gain is not the standards', and its steps are only nominal. Record at their gain."
     ),

@@ -8,7 +8,7 @@ from pydantic import AwareDatetime, Field, model_validator
 
 from controller.results.flags import in_order, is_valid
 from controller.results.result import Result
-from controller.runfile.method_names import SHIPPED
+from controller.runfile.method_names import DESIGNED
 from controller.runfile.scope import RunScope, Scope
 from firmware_bridge.errors import InputError
 from firmware_bridge.settings import Settings, Stored
@@ -108,9 +108,9 @@ class Calibration(Stored):
     def require(self, scope: Scope, source: str) -> None:
         """Refuses readings on another scale. `source` names the calibration or the reading in the message.
 
-        A method that ships may have been improved since. Replay reads any drive on one scale, so that is only flagged.
+        The standards' design may be lost with a cache. Replay reads any drive on one scale, so another is only flagged.
         """
-        if isinstance(scope, RunScope) and scope.method in SHIPPED:
+        if isinstance(scope, RunScope) and scope.method in DESIGNED:
             scope = scope.model_copy(update={"hashes": self.hashes})
         if difference := self.scope.difference(scope):
             raise InputError(

@@ -32,11 +32,12 @@ def contents(path):
     return {file.name: file.read_bytes() for file in path.glob("*.onnx")}
 
 
-def test_all_gives_a_set_for_the_rig_that_its_seed_repeats(tmp_path):
+def test_all_gives_a_set_for_the_rig_that_its_seed_repeats(tmp_path, caplog):
+    caplog.set_level("INFO", "policies")
     result = train("all", tmp_path / "a", "--set", "delay_ticks=2", "--algorithm", "ppo", "--json")
     printed = json.loads(result.stdout)
     assert printed["trained"] == ["chirp", "spoil", "toggle"]
-    assert "toggle: 1,000 of 1,000 steps" in result.stderr
+    assert "toggle: 1,000 of 1,000 steps" in caplog.text
     policies = load_policies(tmp_path / "a", load_rig("paper", {"delay_ticks": 2}), load_sample())
     assert {policy.card.seed for policy in policies} == {printed["seed"]}
 

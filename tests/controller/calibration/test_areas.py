@@ -147,7 +147,7 @@ def test_one_standard_through_zero_says_what_it_lacks(calibrate, spincount, tmp_
     assert result["concentration_mM"] == pytest.approx(1, rel=0.02) and "few_standards" in result["flags"]
 
     stored = json.loads((tmp_path / "cal").read_text())
-    for change, cause in (({"format_version": 2}, "newer"), ({"slope": 0}, "slope"), ({"format": 1}, "not a calib")):
+    for change, cause in (({"format_version": 99}, "newer"), ({"slope": 0}, "slope"), ({"format": 1}, "not a calib")):
         (tmp_path / "cal").write_text(json.dumps(stored | change))
         outcome = spincount("quantify", tmp_path / "fids/1", "--calibration", tmp_path / "cal")
         assert outcome.status == 2 and cause in outcome.err

@@ -48,7 +48,7 @@ def virtual(file, name):
 
 CHANGES = {
     "not a spincount run": lambda file: file.attrs.clear(),
-    "newer spincount": lambda file: file.attrs.update(format_version=2),
+    "newer spincount": lambda file: file.attrs.update(format_version=99),
     "'ticks' declares": lambda file: file["ticks"].resize((1 << 50,)),
     "'estimates' declares": lambda file: file["estimates"].resize((1 << 50,)),
     "lost its rows from 4096": lambda file: file["ticks"].resize((5000,)),

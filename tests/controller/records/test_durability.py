@@ -12,7 +12,6 @@ import pytest
 
 from controller.acquisition.analysis import Analysis
 from controller.runfile import layout
-from controller.runfile import writer as writer_module
 from controller.runfile.layout import STORED_ESTIMATE, STORED_TICK
 from controller.runfile.ordered_file import PAGE_BYTES
 from controller.runfile.reader import open_run
@@ -41,7 +40,8 @@ def ticks_in(path):
 @pytest.fixture
 def small_chunks(monkeypatch):
     """A node of the index holds 64 chunks, so these split it within a few hundred ticks."""
-    monkeypatch.setattr(writer_module, "TABLES", {"ticks": (STORED_TICK, 2), "estimates": (STORED_ESTIMATE, 1)})
+    monkeypatch.setitem(layout.TABLES, "ticks", (STORED_TICK, 2))
+    monkeypatch.setitem(layout.TABLES, "estimates", (STORED_ESTIMATE, 1))
 
 
 @pytest.fixture

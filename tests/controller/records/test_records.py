@@ -140,7 +140,7 @@ def test_a_calibrated_run_has_its_line_in_the_budget(spincount, measure, tmp_pat
     assert math.hypot(*(term.std_error_mM for term in budget.terms)) == pytest.approx(result["std_error_mM"])
     assert all(term.std_error_mM > 0 for term in budget.terms)
     text = Page(report_html(path)).text
-    assert "Scatter between samples" in text and with_error(*run.result.raw_reading) in text
+    assert "Scatter between specimens" in text and with_error(*run.result.raw_reading) in text
     assert spincount("reanalyse", path, "--json").result == result
     other = spincount("reanalyse", path, "--matrix", "unknown", "--json")
     assert "rig's own scale" in other.err and other.result["concentration_mM"] == pytest.approx(57, rel=0.02)

@@ -151,10 +151,11 @@ def test_catching_up_sends_nothing_for_ticks_that_are_over(board, prepared):
 @pytest.mark.parametrize(
     ("rest_s", "overrides", "rested_ms"), [(12, {}, 12_000), (1, {}, 10_000), (3, {"max_mean_square": 1}, 3000)]
 )
-def test_it_waits_for_the_sample_and_the_coil(board, prepared, capsys, rest_s, overrides, rested_ms):
+def test_it_waits_for_the_sample_and_the_coil(board, prepared, caplog, rest_s, overrides, rested_ms):
+    caplog.set_level("INFO", "firmware_bridge")
     board.state, board.rest_per_hello_ms = IDLE._replace(rested_ms=0), 1000
     prepared(RunRequest(10, False, rest_s), **overrides)
-    assert board.state.rested_ms == rested_ms and capsys.readouterr().err.count("note: waiting") == 1
+    assert board.state.rested_ms == rested_ms and caplog.text.count("note: waiting") == 1
 
 
 def test_the_wait_can_be_stopped(board, prepared):
