@@ -12,6 +12,7 @@ from firmware_bridge.settings import Settings, Stored, load_toml, validate
 from firmware_bridge.visa.bench import Bench
 
 PRESETS = Path(__file__).parent / "rigs"
+SHORTEST_TICK_S = 50e-6
 
 
 class Pickup(Settings):
@@ -46,7 +47,7 @@ class Rig(Stored):
     format_version: Literal[1] = 1
     name: str = Field(min_length=1, max_length=200)
 
-    tick_s: float = Field(200e-6, ge=50e-6, le=10e-3)
+    tick_s: float = Field(200e-6, ge=SHORTEST_TICK_S, le=10e-3)
     delay_ticks: int = Field(0, ge=0, le=200)
 
     frame: Annotated[Literal["shift", "mixer", "direct"], BeforeValidator(lambda name: str(name).lower())] = "shift"

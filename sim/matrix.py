@@ -20,11 +20,10 @@ def conditions_at(point: np.ndarray) -> Conditions:
     return Conditions(**{name: value if name == "offset_hz" else math.exp(value) for name, value in moved.items()})
 
 
-def models_around(rig: Rig, sample: Sample, point: np.ndarray) -> list[Spins]:
-    """The model at `point`, then one for each parameter, moved by NUDGE."""
-    return [
-        spins_of(rig, sample, conditions_at(point + step)) for step in NUDGE * np.eye(len(PRIORS) + 1, len(PRIORS), -1)
-    ]
+def models_around(rig: Rig, sample: Sample, point: np.ndarray, grid: Conditions | None = None) -> list[Spins]:
+    """The model at `point`, then one for each parameter, moved by NUDGE. All have the first one's grid, or `grid`."""
+    steps, grid = NUDGE * np.eye(len(PRIORS) + 1, len(PRIORS), -1), grid or conditions_at(point)
+    return [spins_of(rig, sample, conditions_at(point + step), grid=grid) for step in steps]
 
 
 def curvature(

@@ -10,7 +10,7 @@ from controller.estimators.known import LEAST_ENERGY
 from controller.estimators.replay import Replay
 from controller.estimators.sums import Sums
 from firmware_bridge.rig import Rig
-from sim.matrix import NUDGE, PRIORS, curvature, models_around
+from sim.matrix import NUDGE, PRIORS, conditions_at, curvature, models_around
 from sim.sample import Sample
 
 # In standard deviations of the priors: how far one fit may move, and how far all of them.
@@ -34,7 +34,7 @@ class Linearised:
     def __init__(self, rig: Rig, sample: Sample, point: np.ndarray) -> None:
         self._rig, self._sample, self.point = rig, sample, point
         self._replay, self._sums = Replay(rig, sample), Sums(rig, len(PRIORS) + 2)
-        self._models = models_around(rig, sample, point)
+        self._models, self._grid = models_around(rig, sample, point), conditions_at(point)
 
     def update(self, ticks: np.ndarray) -> None:
         columns, weights = self._replay.columns(self._models, ticks)
@@ -47,7 +47,7 @@ class Linearised:
         """Goes on around another point, with the magnetisation carried there along its derivatives."""
         states = np.array([model.state for model in self._models])
         carried = np.tensordot(point - self.point, states[1:] - states[0], 1) / NUDGE
-        self._models, self.point = models_around(self._rig, self._sample, point), point
+        self._models, self.point = models_around(self._rig, self._sample, point, self._grid), point
         for model, state in zip(self._models, states, strict=True):
             model.state[:] = state + carried
 

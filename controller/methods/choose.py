@@ -12,7 +12,7 @@ from controller.runfile.method_names import DESIGNED, SHIPPED
 from firmware_bridge.errors import InputError
 from firmware_bridge.rig import Rig
 from policies.loading import load_policies, shipped_folder
-from sim.model import line_frequencies_hz
+from sim.model import grid_sizes, line_frequencies_hz
 from sim.polarising import head_start, schedule_of
 from sim.sample import Sample
 from sim.spins import POLARISING
@@ -31,6 +31,7 @@ def choose_method(
     Of a method that ships, the version with a calibration's `hashes` is preferred to today's.
     """
     line_frequencies_hz(rig, sample)  # a sample that the rig cannot follow is the first thing to say
+    grid_sizes(rig, sample)
     name, path, run_ticks = choice.lower(), Path(choice), seconds / rig.tick_s
     if name in DESIGNED:
         earlier = earlier_design(name, hashes.get("drive", "")) if hashes else None

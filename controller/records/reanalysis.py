@@ -17,6 +17,7 @@ from controller.runfile.reader import Run, open_run
 from firmware_bridge.errors import InputError, SpincountWarning
 from firmware_bridge.loop import MAX_BLOCK_TICKS
 from firmware_bridge.ring import TICK
+from sim.model import out_of_band, with_carrier
 from sim.sample import load_sample
 
 # The flags that tell how a run ended, which its ticks cannot.
@@ -27,11 +28,18 @@ def reanalyse(path: Path, *, matrix: Literal["known", "unknown"] | None = None, 
     """The result of the stored ticks, under another `matrix` or `sample` (a name or file) if one is given."""
     with open_run(path) as run:
         assumed = load_sample(sample, run.header.rig) if sample else run.header.sample
+        if out_of_band(run.header.rig, run.header.sample, assumed):
+            raise InputError(
+                f"--sample {sample}: it is of {assumed.nucleus}, and the mixer of {path} was set for "
+                f"{run.header.sample.nucleus}; name a sample of that nucleus"
+            )
         header = run.header.model_copy(update={"matrix": matrix or run.header.matrix, "sample": assumed})
         if header.calibration and (difference := run.header.scope.difference(header.scope)):
             message = f"{path}: its calibration is for {difference}, so this result is on the rig's own scale"
             warnings.warn(message, SpincountWarning, stacklevel=2)
             header = header.model_copy(update={"calibration": None})
+        if assumed.lines != run.header.sample.lines:
+            header = header.model_copy(update={"rig": with_carrier(header.rig, run.header.sample)})
         return analyse(run, header, path)
 
 

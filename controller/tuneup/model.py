@@ -8,12 +8,10 @@ import numpy as np
 from firmware_bridge.rig import Rig
 from sim.kernel import LANES, MZ
 from sim.model import Conditions, line_frequencies_hz, spins_of
-from sim.sample import Fitted, Sample
+from sim.sample import Sample
 from sim.spins import Spins
 
 MAX_OFFSET_HZ = 500.0
-# The sample's T2 sets how finely the field's spread is divided. That division holds up to this much more.
-_T2_MARGIN = 1.5
 
 
 @dataclass(frozen=True)
@@ -62,12 +60,10 @@ class Model:
 
     def spins(self) -> Spins:
         """1 mM at equilibrium."""
-        finer = max(self.t2_scale / _T2_MARGIN, 1)
         conditions = Conditions(
-            t1_scale=self.t1_scale, t2_scale=self.t2_scale / finer, b1_scale=self.b1_scale, offset_hz=self.offset_hz
+            t1_scale=self.t1_scale, t2_scale=self.t2_scale, b1_scale=self.b1_scale, offset_hz=self.offset_hz
         )
-        sample = self.sample.refitted(Fitted(t1_scale=1, t2_scale=finer))
-        return spins_of(self.rig.model_copy(update={"spread_hz": self.spread_hz}), sample, conditions)
+        return spins_of(self.rig.model_copy(update={"spread_hz": self.spread_hz}), self.sample, conditions)
 
     def polarised_spins(self) -> Spins:
         """The same with the whole of M0 along z, which a rig that pre-polarises does not have at rest."""

@@ -35,8 +35,7 @@ class SimulatedConnector(Connector):
 
 def simulated_backends(rig: Rig, sample: Sample, truth: Iterable[str], realtime: bool) -> Callable[[int], Backend]:
     """A call that makes a backend from a seed. `truth` holds the `--truth` arguments, which go no further."""
-    hidden = parse_truth(truth)
-    return partial(PacedBackend if realtime else SimulatedBackend, rig, hidden.held(rig, sample), hidden)
+    return partial(PacedBackend if realtime else SimulatedBackend, *parse_truth(truth).held(rig, sample))
 
 
 class SimulatedBackend:

@@ -6,7 +6,7 @@ from pydantic import Field
 
 from firmware_bridge.rig import Rig
 from firmware_bridge.settings import parse_pairs, validate
-from sim.model import Conditions, line_frequencies_hz
+from sim.model import Conditions, grid_sizes, line_frequencies_hz, out_of_band, with_carrier
 from sim.sample import Sample, load_sample
 
 
@@ -19,11 +19,14 @@ class Truth(Conditions):
     swap_channels: bool = False  # the x and y leads are the wrong way round
     sample: str | None = None  # a name or file, if not the controller's
 
-    def held(self, rig: Rig, assumed: Sample) -> Sample:
-        """The sample that is really in the tube."""
-        sample = load_sample(self.sample) if self.sample else assumed
+    def held(self, rig: Rig, assumed: Sample) -> tuple[Rig, Sample, "Truth"]:
+        """The rig as the controller sets it for `assumed`, the sample that is really in the tube, and its truth."""
+        rig, sample = with_carrier(rig, assumed), load_sample(self.sample) if self.sample else assumed
+        if out_of_band(rig, assumed, sample):
+            return rig, assumed, self.model_copy(update={"concentration_mM": 0.0})
         line_frequencies_hz(rig.untuned, sample)
-        return sample
+        grid_sizes(rig, sample.refitted(None), self.t2_scale)
+        return rig, sample, self
 
 
 def parse_truth(pairs: Iterable[str]) -> Truth:

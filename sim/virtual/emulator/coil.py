@@ -31,7 +31,7 @@ class Coil:
         self._command, self._trim, self._polarise = ring["command"], ring["trim"], ring["polarise"]
         self._axes: tuple[np.ndarray, np.ndarray] = ring["mx"], ring["my"]
         planned_ticks = round(_PLANNED_S / rig.tick_s)
-        self._instrument = Instrument(rig, truth.held(rig, sample), truth, seed, ring, planned_ticks, gated=False)
+        self._instrument = Instrument(*truth.held(rig, sample), seed, ring, planned_ticks, gated=False)
 
     def trace_to(self, file: TextIO) -> None:
         file.write("tick,coil,enabled,polarising,trim\n")

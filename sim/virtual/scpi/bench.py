@@ -29,8 +29,7 @@ class LoopbackBench:
 
     def __init__(self, rig: Rig, sample: Sample, truth: Iterable[str], seed: int | None) -> None:
         self.rig, self._wiring = rig, rig.visa or Bench()
-        self._truth = parse_truth(truth)
-        self._sample = self._truth.held(rig, sample)
+        self._as_set, self._sample, self._truth = parse_truth(truth).held(rig, sample)
         self._random = np.random.default_rng(seed)
         self.generator = Generator(self._wiring.load_ohms or math.inf, self._play)
         self.scope, self.supply, self.thermometer = Scope(self._random), Supply(), Thermometer(rig.temperature_k)
@@ -60,7 +59,7 @@ class LoopbackBench:
             truth = truth.model_copy(update={"offset_hz": offset_hz})
         ring = new_ring(len(drive))
         ring["command"][: len(drive)] = drive
-        analogue = self.rig.model_copy(update={"converter_bits": None})  # the scope is the converter
+        analogue = self._as_set.model_copy(update={"converter_bits": None})  # the scope is the converter
         seed = int(self._random.integers(2**62))
         Instrument(analogue, self._sample, truth, seed, ring, len(drive), gated=False).play_until(len(drive))
         return ring[: len(drive)]
