@@ -1,17 +1,27 @@
 """Reads what users type, TOML files and KEY=VALUE pairs, into checked models."""
 
 import difflib
+import math
 import re
 import tomllib
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any, ClassVar, TypeVar
 
+from charset_normalizer import from_bytes
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
 from firmware_bridge.errors import InputError
 
 MAX_TOML_BYTES = 1 << 20
+# The first encoding that decodes it wins. Left to judge which text looks more like prose, the library garbles "0°C".
+_DECODING: dict[str, Any] = {
+    "cp_isolation": ["utf_8", "utf_16", "cp1252"],
+    "preemptive_behaviour": False,
+    "threshold": math.inf,
+    "steps": 1,
+    "chunk_size": 1,
+}
 
 
 class Settings(BaseModel):
@@ -90,17 +100,18 @@ def validate(model: type[Model], values: Mapping[str, Any], source: str) -> Mode
 
 
 def read_text(path: Path, max_bytes: int) -> str:
-    """The text of a user's file, refused unread past `max_bytes`."""
+    """The text of a user's file, in an encoding that Excel or Notepad writes. It is refused unread past `max_bytes`."""
     try:
         with path.open("rb") as file:
             raw = file.read(max_bytes + 1)
-        if len(raw) > max_bytes:
-            raise InputError(f"{path}: larger than the limit of {max_bytes >> 20} MiB")
-        return raw.decode("utf-8-sig")
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None
-    except UnicodeDecodeError:
-        raise InputError(f"{path}: not UTF-8 text; save it as UTF-8") from None
+    if len(raw) > max_bytes:
+        raise InputError(f"{path}: larger than the limit of {max_bytes >> 20} MiB")
+    text = from_bytes(raw, **_DECODING).best()
+    if text is None:
+        raise InputError(f"{path}: not text in UTF-8, UTF-16 or Windows-1252; save it as UTF-8")
+    return str(text)
 
 
 def load_toml(model: type[Model], name_or_path: str | Path, presets: Path) -> Model:

@@ -7,7 +7,8 @@ from pathlib import Path, PureWindowsPath
 
 from controller.calibration.readings import is_run_file, read_area, read_run
 from controller.calibration.regression import fit_calibration
-from controller.files.tables import parse_number, read_rows
+from controller.files.numbers import parse_number
+from controller.files.tables import Column, Table
 from controller.results.flags import FLAGS
 from controller.runfile.calibration import MAX_STANDARDS, VALID_DAYS, Calibration, Standard
 from controller.runfile.scope import Scope
@@ -46,7 +47,10 @@ def calibrate_table(
 
 
 def parse_concentration(text: str, where: str) -> float:
-    value = parse_number(text.removesuffix("mM").strip(), where)
+    return _in_range(parse_number(text.removesuffix("mM").strip(), where), where)
+
+
+def _in_range(value: float, where: str) -> float:
     if value and not MIN_MM <= value <= MAX_MM:
         raise InputError(f"{where}: {value:g} is out of range; give 0 for a blank, or {MIN_MM:g} to {MAX_MM:g} mM")
     return abs(value)
@@ -55,9 +59,13 @@ def parse_concentration(text: str, where: str) -> float:
 def _read_table(table: Path) -> dict[Path, tuple[str, float]]:
     """Each file's place in the table, and its concentration."""
     rows: dict[Path, tuple[str, float]] = {}
-    for line, (name, cell) in read_rows(table, COLUMNS, MAX_STANDARDS):
+    columns = Column(COLUMNS[0], ("file name", "path"), text=True), Column(COLUMNS[1], ("conc",))
+    for line, (name, value) in Table(table, columns, MAX_STANDARDS):
         where = f"{table}, line {line}"
-        concentration_mM = parse_concentration(cell, f"{where}: concentration_mM")
+        if name.startswith("#") and not _find(name, table.parent) and _find(name[1:], table.parent):
+            warnings.warn(f"{where}: {name} is taken as a comment, and left out", SpincountWarning, stacklevel=3)
+            continue
+        concentration_mM = _in_range(value, f"{where}: concentration_mM")
         path = _locate(name, table.parent, f"{where}: file")
         if path not in rows:
             rows[path] = where, concentration_mM
@@ -65,19 +73,25 @@ def _read_table(table: Path) -> dict[Path, tuple[str, float]]:
             warnings.warn(f"{where}: {name} is listed again, and counts once", SpincountWarning, stacklevel=3)
         else:
             raise InputError(f"{where}: file: {name} is already listed as {rows[path][1]:g} mM; correct one row")
+    if not rows:
+        raise InputError(f"{table}: every row is a comment; list the standards")
     return rows
+
+
+def _find(name: str, folder: Path) -> Path | None:
+    paths = (folder / spelling for spelling in (name, name.replace("\\", "/")) if "\0" not in name)
+    return next((path.resolve() for path in paths if os.access(path, os.F_OK)), None)
 
 
 def _locate(name: str, folder: Path, where: str) -> Path:
     if not name:
         raise InputError(f"{where}: the cell is empty; fill it in")
-    for spelling in (name, name.replace("\\", "/")):
-        if "\0" not in name and os.access(path := folder / spelling, os.F_OK):
-            return path.resolve()
+    if path := _find(name, folder):
+        return path
     cause = "is a path on a Windows drive" if PureWindowsPath(name).drive else "does not exist"
     raise InputError(
         f"{where}: '{name:.200}' {cause}; give its path from the table's folder, {folder.absolute()}, "
-        "in the same letter case"
+        f"in the same letter case{', or start a comment with # and a space' * name.startswith('#')}"
     )
 
 

@@ -14,7 +14,8 @@ from controller.fids.fid import MAX_ROWS
 from controller.fids.formats import read_recording
 from controller.fids.windows import Window
 from controller.files.figures import save_figure
-from controller.files.tables import parse_number, read_rows
+from controller.files.numbers import parse_number
+from controller.files.tables import Column, Table
 from controller.results.outcome import Outcome
 from firmware_bridge.errors import InputError
 
@@ -23,6 +24,7 @@ MAX_UNEXPLAINED = 0.1
 MAX_TABLE_ROWS = 4 * MAX_ROWS
 _MAX_TIME_S = 1e6
 _TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
+_COLUMNS = (Column("time_s", ("t", "delay", "echo time")), Column("amplitude", ("intensity", "signal", "integral")))
 _FITS = {"nutation": (fit_nutation, "nutation_hz"), "recovery": (fit_recovery, "t1_s"), "decay": (fit_decay, "t2_s")}
 _ADVICE = {
     "poor_fit": "the points do not follow this kind of curve; check the plot, the times and --window",
@@ -111,8 +113,7 @@ def _summary(kind: str, curve: Curve, window: Window | None, unit: str | None, p
 
 
 def _read_table(path: Path) -> tuple[np.ndarray, np.ndarray]:
-    rows = read_rows(path, ("time_s", "amplitude"), MAX_TABLE_ROWS)
-    table = np.array([[parse_number(cell, f"{path}, line {line}") for cell in cells] for line, cells in rows])
+    _, table = Table(path, _COLUMNS, MAX_TABLE_ROWS).numbers()
     return table[:, 0], table[:, 1]
 
 

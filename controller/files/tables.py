@@ -1,105 +1,217 @@
-"""Reads tables as people save them: any separator and letter case, decimal commas, titles and empty rows."""
+"""Reads the named columns of a table, wherever they stand, and converts them from the units that it gives."""
 
-import csv
-import itertools
+import difflib
 import math
 import re
-from collections.abc import Iterator, Sequence
+from array import array
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
+from typing import Any, NamedTuple
 
+import numpy as np
+
+from controller.files import units
+from controller.files.numbers import parse_number as parse_number
+from controller.files.numbers import to_number
+from controller.files.sheet import MAX_TITLE_LINES, Sheet, are_units, split_cells, split_names, split_quantity
 from firmware_bridge.errors import InputError
 
-MAX_TABLE_BYTES = 512 << 20
-MAX_LINE_CHARACTERS = 1 << 16
-MAX_TITLE_LINES = 100
-_SEPARATORS = ",;\t|"
+_SEPARATORS = ";\t|,"
 
 
-def read_rows(
-    path: Path, columns: Sequence[str], max_rows: int, optional: Sequence[str] = ()
-) -> Iterator[tuple[int, list[str]]]:
-    """The line number and the cells of `columns`, for each row below the header that is not empty or a comment.
-
-    The cells of `optional` follow, and are empty if the table has no such column.
-    """
-    try:
-        if path.stat().st_size > MAX_TABLE_BYTES:
-            raise InputError(f"{path}: larger than the limit of {MAX_TABLE_BYTES >> 20} MiB")
-        with path.open(encoding="utf-8-sig", newline="") as file:
-            yield from _rows(
-                _bounded(iter(lambda: file.readline(MAX_LINE_CHARACTERS), ""), path), path, columns, max_rows, optional
-            )
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}") from None
-    except UnicodeDecodeError:
-        raise InputError(f"{path}: not UTF-8 text; save it as CSV in UTF-8") from None
-    except csv.Error as error:
-        raise InputError(f"{path}: not a CSV table ({error}); check its quotation marks") from None
+class Column(NamedTuple):
+    name: str  # values are given in the unit that ends it, as in time_s
+    also: Sequence[str] = ()  # other names for it, without a unit
+    optional: bool = False  # if it is missing its values are NaN, or empty text
+    text: bool = False
+    share: bool = False  # a pure number, or a percentage. Otherwise a name without a unit is on any linear scale
+    assume_unit: bool = False  # where the table gives none
+    words: Callable[[str], float | None] = lambda cell: None  # the value of a cell that is no number, if it has one
 
 
-def _bounded(lines: Iterator[str], path: Path) -> Iterator[str]:
-    for line in lines:
-        if len(line) == MAX_LINE_CHARACTERS:
-            raise InputError(f"{path}: a line is longer than the limit of {MAX_LINE_CHARACTERS} characters")
-        yield line
+class Table:
+    """Iterating gives each row's line number, and its values in the order of `columns`."""
 
+    def __init__(self, path: Path, columns: Sequence[Column], max_rows: int) -> None:
+        self._sheet, self._columns, self._max_rows = Sheet(path), columns, max_rows
+        self._names = self._find_header()
+        self._header = f"{path}, line {self._sheet.start}"
+        self._places = self._place_columns()
+        self._sheet.texts = {at for column, at in zip(columns, self._places, strict=True) if column.text and at >= 0}
+        below = self._take_units_row()
+        self.units = [self._unit(column, at, below) for column, at in zip(columns, self._places, strict=True)]
 
-def _rows(
-    lines: Iterator[str], path: Path, columns: Sequence[str], max_rows: int, optional: Sequence[str]
-) -> Iterator[tuple[int, list[str]]]:
-    header_line, separator, names = _find_header(lines, path, columns)
-    places = [
-        names.index(name) if name in names else MAX_LINE_CHARACTERS for name in map(_column_name, [*columns, *optional])
-    ]
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-    count = 0
-    for cells in reader:
-        line = header_line + reader.line_num
-        if not "".join(cells).strip() or cells[0].startswith("#"):
-            continue
-        if "".join(cells[len(names) :]).strip():
+    def __iter__(self) -> Iterator[tuple[int, list[Any]]]:
+        width = len(self._names)
+        readers = list(zip(self._places, map(self._reader, self._columns, self._places, self.units), strict=True))
+        for line, cells in self._sheet.rows(self._max_rows):
+            if len(cells) != width:
+                if "".join(cells[width:]).strip():
+                    raise InputError(
+                        f"{self._sheet.path}, line {line}: {len(cells)} cells under a header of {width}; write "
+                        "thousands without a comma, and with decimal commas separate the columns by semicolons"
+                    )
+                cells += [""] * width
+            if cells[0] != self._names[0] or cells[:width] != self._names:  # joined files repeat their header
+                yield line, [read(cells[at], line) for at, read in readers]
+
+    def numbers(self) -> tuple[np.ndarray, np.ndarray]:
+        """The line number of each row, and the values as [row, column]."""
+        lines, values = array("q"), array("d")
+        for line, row in self:
+            lines.append(line)
+            values.extend(row)
+        return np.frombuffer(lines, np.int64), np.frombuffer(values).reshape(-1, len(self._columns))
+
+    def _find_header(self) -> list[str]:
+        """The last line above the first row that names the columns, since a title may name them too."""
+        sheet, needed = self._sheet, [column for column in self._columns if not column.optional]
+        found: list[str] = []
+        commented = True
+        for number, line in sheet.top[:MAX_TITLE_LINES]:
+            comment = line.lstrip('" ').startswith("#")
+            if found and not comment and any(map(_is_quantity, split_cells(line, sheet.separator))):
+                break
+            # A lone column has no separator, and its commas are decimal ones: so the comma loses a tie.
+            separators = sorted(_SEPARATORS, key=lambda mark: -line.count(mark))
+            for separator in separators + [" "] * (separators[0] not in line):
+                names = split_names(line, separator)
+                if (commented or not comment) and all(_matches(column, names) for column in needed):
+                    found, commented, sheet.separator, sheet.start = names, comment, separator, number
+                    break
+        if not found:
             raise InputError(
-                f"{path}, line {line}: {len(cells)} cells under a header of {len(names)}; "
-                "with decimal commas, separate the columns by semicolons"
+                f"{sheet.path}: no header with the column{'s' * (len(needed) > 1)} "
+                f"{', '.join(repr(column.name) for column in needed)} in the first {MAX_TITLE_LINES} lines; add one, "
+                f"with commas, semicolons or tabs between the columns{self._near_miss(needed)}"
             )
-        count += 1
-        if count > max_rows:
-            raise InputError(f"{path}: more than the limit of {max_rows} rows")
-        yield line, [cells[place].strip() if place < len(cells) else "" for place in places]
-    if not count:
-        raise InputError(f"{path}: no rows below the header")
+        return found
 
+    def _near_miss(self, needed: Sequence[Column]) -> str:
+        for number, line in self._sheet.top[:MAX_TITLE_LINES]:
+            names = [name.strip('" ') for name in re.split(f"[{_SEPARATORS}]", line)]
+            for column in needed:
+                if not _matches(column, names) and (near := [name for name in names if _resembles(name, column)]):
+                    return f", or rename {near[0][:40]!r} in line {number}"
+        return ""
 
-def _find_header(lines: Iterator[str], path: Path, columns: Sequence[str]) -> tuple[int, str, list[str]]:
-    """The header's line number, separator and names. Leaves `lines` at the first row below it."""
-    wanted = [_column_name(column) for column in columns]
-    for number, line in enumerate(itertools.islice(lines, MAX_TITLE_LINES), 1):
-        # A lone column has no separator, and its commas are decimal ones: so the comma loses a tie.
-        for separator in sorted(_SEPARATORS, key=lambda mark: (-line.count(mark), mark == ",")):
-            names = [_column_name(cell) for cell in next(csv.reader([line], delimiter=separator), [])]
-            if all(name in names for name in wanted):
-                if twice := [name for name in wanted if names.count(name) > 1]:
-                    raise InputError(f"{path}, line {number}: two columns are named '{twice[0]}'; keep one")
-                return number, separator, names
-    raise InputError(
-        f"{path}: no header with the column{'s' * (len(columns) > 1)} {', '.join(map(repr, columns))} in the first "
-        f"{MAX_TITLE_LINES} lines; add one, with commas, semicolons or tabs between the columns"
-    )
+    def _place_columns(self) -> list[int]:
+        """-1 for one that is missing."""
+        matches = [_matches(column, self._names) for column in self._columns]
+        others = [name for at, name in enumerate(self._names) if not any(at in places for places in matches)]
+        for column, places in zip(self._columns, matches, strict=True):
+            if len(places) > 1:
+                raise InputError(f"{self._header}: two columns are named '{column.name}'; keep one")
+            if not places and (near := [name for name in others if _resembles(name, column)]):
+                raise InputError(
+                    f"{self._header}: the column {near[0][:40]!r} would not be read; if it is '{column.name}', name "
+                    "it so, and otherwise give it a name less like that"
+                )
+        return [places[0] if places else -1 for places in matches]
 
+    def _take_units_row(self) -> list[str]:
+        sheet = self._sheet
+        number, line = next((row for row in sheet.top if row[0] > sheet.start), (0, ""))
+        cells = split_cells(line.lstrip("# ") if sheet.separator == " " else line, sheet.separator)
+        cells += [""] * (len(self._names) - len(cells))
+        read = [(column, cells[at]) for column, at in zip(self._columns, self._places, strict=True) if at >= 0]
+        if (
+            len(cells) > len(self._names)
+            or not are_units(["#"] * line.lstrip('" ').startswith("#") + cells)
+            or any(re.search(r"[./\\\d]", cell) for column, cell in read if column.text)
+        ):
+            return [""] * len(self._names)
+        sheet.start = number
+        return [units.bare_unit(cell) for cell in cells]
 
-def _column_name(cell: str) -> str:
-    """`Concentration (mM)` and `concentration_mM` are the same column. The devices `B:VIMIN` and `B_VIMIN` are not."""
-    return "_".join(re.findall(r"[^\W_]+(?::[^\W_]+)*", cell.lower()))
-
-
-def parse_number(cell: str, where: str) -> float:
-    """A finite number, written with a decimal point or a decimal comma."""
-    try:
-        value = float(cell.replace(",", ".").replace("−", "-"))
-    except ValueError:
-        value = math.nan
-    if not math.isfinite(value) or "_" in cell:
-        raise InputError(
-            f"{where}: {cell[:40]!r} is not a number" if cell else f"{where}: the cell is empty; fill it in"
+    def _unit(self, column: Column, at: int, below: list[str]) -> str:
+        """The one that the header or the row under it gives, if either does."""
+        if at < 0 or column.text:
+            return ""
+        name, base = self._names[at], _base(column)
+        named = units.split_unit(name)[1] or (
+            units.split_unit(column.name)[1] if _key(name) == _key(column.name) else ""
         )
-    return value
+        for unit, where in ((named, self._header), (below[at], f"{self._sheet.path}, line {self._sheet.start}")):
+            if unit and (not units.size(unit, base) if base else unit.lower().startswith(("db", "log", "ln"))):
+                fix = units.examples(base) if base else "a linear unit"
+                raise InputError(f"{where}: {column.name} cannot be read in {unit[:40]!r}; give numbers, in {fix}")
+        if base and named and below[at] and units.size(named, base) != units.size(below[at], base):
+            raise InputError(f"{self._header}: {name!r} has the unit {below[at]!r} under it; correct one of them")
+        return named or below[at]
+
+    def _reader(self, column: Column, at: int, unit: str) -> Callable[[str, int], Any]:
+        if at < 0:
+            return lambda cell, line: "" if column.text else math.nan
+        if column.text:
+            return lambda cell, line: cell.strip()
+        base, asked = _base(column), units.split_unit(column.name)[1]
+        asked_size = (base and units.size(asked, base)) or 1.0
+        sized = (units.size(unit, base) or 1.0) / asked_size if base and unit else 1.0
+        known = bool(unit or not base or column.share or column.assume_unit)
+
+        def read(cell: str, line: int) -> float:
+            try:  # nearly every cell is plain, and there may be millions
+                if (
+                    known
+                    and math.isfinite(value := float(cell))
+                    and "_" not in cell
+                    and "." not in cell.rstrip()[-4:-3]
+                ):
+                    return value * sized
+            except ValueError:
+                pass
+            cell, where = cell.strip(), f"{self._sheet.path}, line {line}: {column.name}"
+            number, own = split_quantity(cell)
+            if own and base and (size := units.size(own, base)):
+                return self._sheet.number(number, where) * size / asked_size
+            try:
+                if to_number(cell) is None and (worded := column.words(cell)) is not None:
+                    return worded
+            except InputError as error:
+                raise InputError(f"{where}: {error}") from None
+            value = self._sheet.number(cell, where)
+            if not known:
+                raise InputError(
+                    f"{self._header}: the column {self._names[at]!r} has no unit; name it {column.name}, or put "
+                    f"its unit in brackets: {units.examples(base)}"
+                )
+            return value * sized
+
+        return read
+
+
+def _is_quantity(cell: str) -> bool:
+    return to_number(split_quantity(cell)[0]) is not None
+
+
+def _base(column: Column) -> str:
+    return units.SHARE if column.share else units.base_of(units.split_unit(column.name)[1])
+
+
+def _key(name: str) -> str:
+    """`Concentration (mM)` and `concentration_mM` are the same column. The devices `B:VIMIN` and `B_VIMIN` are not."""
+    return "_".join(re.findall(r"[^\W_]+(?::[^\W_]+)*", name.lower()))
+
+
+def _stem(name: str) -> str:
+    return _key(units.split_unit(name)[0]).replace("_", "")
+
+
+def _stems(column: Column) -> list[str]:
+    return list(map(_stem, (column.name, *column.also)))
+
+
+def _matches(column: Column, names: list[str]) -> list[int]:
+    """The places of its very name, or else of the first of its names that is there in any unit."""
+    if exact := [at for at, name in enumerate(names) if _key(name) == _key(column.name)]:
+        return exact
+    stems = list(map(_stem, names[:1000]))
+    return next(([at for at, stem in enumerate(stems) if stem == ours] for ours in _stems(column) if ours in stems), [])
+
+
+def _resembles(name: str, column: Column) -> bool:
+    stem, words = _stem(name), re.findall(r"[^\W_]+", name.lower())
+    ours = _stems(column)
+    begins = any(len(one) > 6 and stem.startswith(one[:-1]) for one in ours)
+    return begins or ours[0] in words or bool(difflib.get_close_matches(stem, ours, cutoff=0.76))

@@ -1,7 +1,6 @@
 """An open-loop method: one period of drive, played in a loop."""
 
 import csv
-from array import array
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,7 +9,7 @@ import numpy as np
 
 from controller.design.library import drive_hash
 from controller.files.outputs import replacing
-from controller.files.tables import parse_number, read_rows
+from controller.files.tables import Column, Table
 from firmware_bridge.compiled import bind_span, tick_function
 from firmware_bridge.errors import InputError
 from firmware_bridge.rig import Rig
@@ -18,6 +17,12 @@ from sim.polarising import longest_polarising_ticks
 from sim.spins import POLARISING
 
 MAX_PERIOD_TICKS = 5_000_000
+_SWITCH = {"": 0.0, "false": 0.0, "no": 0.0, "off": 0.0, "true": 1.0, "yes": 1.0, "on": 1.0}
+_COLUMNS = (
+    Column("drive", share=True),
+    Column("polarise", ("polarize",), optional=True, share=True, words=lambda cell: _SWITCH.get(cell.lower())),
+    Column("time_s", ("t",), optional=True, assume_unit=True),
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,23 +56,46 @@ def _play(levels: np.ndarray, ring: np.ndarray, start: int, stop: int) -> None:
 
 
 def read_drive_table(path: Path, rig: Rig) -> np.ndarray:
-    """The levels of a table with a row a tick: its `drive` column and, if it has one, `polarise`."""
-    levels = array("f")
-    for line, (cell, polarise) in read_rows(path, ["drive"], MAX_PERIOD_TICKS, optional=["polarise"]):
-        value = parse_number(cell, f"{path}, line {line}: drive")
-        if abs(value) > 1:
-            raise InputError(f"{path}, line {line}: drive: {cell} is outside -1…1; give it as a share of full scale")
-        if polarise and (on := parse_number(polarise, f"{path}, line {line}: polarise")):
-            if on != 1 or value:
-                raise InputError(f"{path}, line {line}: polarise: give 0, or 1 in a row whose drive is 0")
-            value = POLARISING
-        levels.append(value)
-    if (longest := _longest_stretch(np.array(levels) == POLARISING)) > longest_polarising_ticks(rig):
+    """The level of each tick, from a table's `drive` column and, if it has them, `polarise` and `time_s`."""
+    table = Table(path, _COLUMNS, MAX_PERIOD_TICKS)
+    lines, values = table.numbers()
+    drive, polarise, times = values[:, 0], np.nan_to_num(values[:, 1]), values[:, 2]
+    for row in np.flatnonzero(np.abs(drive) > 1)[:1]:
+        raise InputError(
+            f"{path}, line {lines[row]}: drive: {drive[row]:.9g} is outside -1…1; give it as a share of full scale"
+        )
+    for row in np.flatnonzero((polarise != 0) & ((polarise != 1) | (drive != 0)))[:1]:
+        raise InputError(f"{path}, line {lines[row]}: polarise: give 0, or 1 in a row whose drive is 0")
+    held = _ticks_a_row(path, lines, times, bool(table.units[2]), rig)
+    levels = np.where(polarise, POLARISING, drive).astype(np.float32).repeat(held)
+    if (longest := _longest_stretch(levels == POLARISING)) > longest_polarising_ticks(rig):
         raise InputError(
             f"{path}: polarise: on for {longest * rig.tick_s:g} s, but the max_polarise_s of rig '{rig.name}' is "
             f"{rig.max_polarise_s:g}; shorten it, or choose a rig that pre-polarises"
         )
-    return np.array(levels)
+    return levels
+
+
+def _ticks_a_row(path: Path, lines: np.ndarray, times: np.ndarray, in_seconds: bool, rig: Rig) -> int:
+    """Times may be rounded, but never so far that they point to another tick."""
+    if len(times) < 2 or np.isnan(times[0]):
+        return 1
+    ticks = (times - times[0]) / rig.tick_s
+    rows = np.arange(len(ticks))
+    if not in_seconds:
+        if any(np.abs(ticks * unit_s - rows).max() < 0.1 for unit_s in (1, 1e-3, 1e-6, rig.tick_s)):
+            return 1
+        raise InputError(f"{path}: its times have no unit, and are not a tick apart; name the column time_s or time_ms")
+    held = max(1, round(min(ticks[1], MAX_PERIOD_TICKS)))
+    for row in np.flatnonzero(~(np.abs(ticks - held * rows) <= np.minimum(0.02 * rows, 0.49)))[:1]:
+        raise InputError(
+            f"{path}, line {lines[row]}: time_s: {times[row]:.9g} should be {times[0] + row * held * rig.tick_s:.9g}; "
+            f"space the rows evenly, by a whole number of the {rig.tick_s:g} s ticks of rig '{rig.name}', or delete "
+            "the column to play a row a tick"
+        )
+    if held * len(ticks) > MAX_PERIOD_TICKS:
+        raise InputError(f"{path}: time_s: lasts more than the limit of {MAX_PERIOD_TICKS} ticks; check its unit")
+    return held
 
 
 def _longest_stretch(on: np.ndarray) -> float:

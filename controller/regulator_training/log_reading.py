@@ -2,7 +2,6 @@
 
 import math
 import warnings
-from array import array
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from pathlib import Path
@@ -10,7 +9,9 @@ from pathlib import Path
 import h5py
 import numpy as np
 
-from controller.files.tables import parse_number, read_rows
+from controller.files.numbers import NO_VALUE
+from controller.files.tables import Column, Table
+from controller.files.units import examples, size, split_unit
 from controller.regulator_training.log_timing import in_steps
 from controller.runfile.reader import open_run
 from firmware_bridge.errors import InputError, SpincountWarning
@@ -21,8 +22,7 @@ from policies.regulators.log import PRESETS, Log, Roles
 
 MAX_ROWS = 3_000_000
 MAX_VALUE = 1e15
-TIME_COLUMNS = ("time_s", "time", "timestamp")
-_UNREAD = {"", "nan", "na", "n/a", "#n/a", "null"}
+TIME = Column("time_s", ("timestamp",), optional=True, assume_unit=True)
 
 
 def choose_roles(preset: str, setting: str | None, error: str | None, sensors: Sequence[str] | None) -> Roles:
@@ -51,7 +51,7 @@ def read_log(path: Path, roles: Roles, time: str | None = None) -> Log:
                 "--preset, --time, --setting, --error and --sensor"
             )
     if np.isnan(table[:, 0]).all():
-        message = f"{path}: no column {TIME_COLUMNS[0]}, so its rows are taken as {STEPS_PER_S} a second with no gaps"
+        message = f"{path}: no column {TIME.name}, so its rows are taken as {STEPS_PER_S} a second with no gaps"
         warnings.warn(f"{message}; --time names another column", SpincountWarning, stacklevel=2)
         table[:, 0] = np.arange(len(table)) / STEPS_PER_S
     return in_steps(table, roles, str(path))
@@ -75,31 +75,36 @@ def _of_run(path: Path, roles: Roles) -> np.ndarray:
 
 def _of_text(path: Path, roles: Roles, time: str | None) -> np.ndarray:
     """The time, then `roles.columns`. What was not read, or has no column, is NaN."""
-    values, times = array("d"), (time,) if time else TIME_COLUMNS
-    setting, error, *sensors = roles.columns
-    for line, cells in read_rows(path, [error], MAX_ROWS, [setting, *sensors, *times]):
-        cells[0], cells[1] = cells[1], cells[0]
-        try:
-            values.append(_seconds(next(filter(None, cells[len(roles.columns) :]), ""), times[0]))
-            values.extend(map(_number, cells, roles.columns))
-        except InputError as fault:
-            raise InputError(f"{path}, line {line}, column {fault}") from None
-    return np.frombuffer(values).reshape(-1, 1 + len(roles.columns))
+    clock = (TIME._replace(name=time, also=()) if time else TIME)._replace(words=_moment)
+    columns = [clock, *(Column(name, optional=name != roles.error, words=_unread) for name in roles.columns)]
+    table = Table(path, columns, MAX_ROWS)
+    lines, values = table.numbers()
+    if time:  # its values are in the unit of its own name, or of the header
+        unit = split_unit(time)[1] or table.units[0] or "s"
+        if not (size_s := size(unit, "s")):
+            raise InputError(f"{path}: --time {time}: a time cannot be read in {unit!r}; give it in {examples('s')}")
+        values[:, 0] *= size_s
+    for row, at in np.argwhere(np.abs(values) > MAX_VALUE)[:1]:
+        raise InputError(
+            f"{path}, line {lines[row]}: {columns[at].name}: {values[row, at]:g} is beyond the limit of "
+            f"{MAX_VALUE:g}; empty the cell"
+        )
+    return values
 
 
-def _number(cell: str, column: str) -> float:
-    if cell.lower() in _UNREAD:
-        return math.nan
-    if abs(value := parse_number(cell, column)) > MAX_VALUE:
-        raise InputError(f"{column}: {cell[:40]!r} is beyond the limit of {MAX_VALUE:g}; empty the cell")
-    return value
+def _unread(cell: str) -> float | None:
+    return (
+        math.nan
+        if cell.lower() in ("", "na") or (NO_VALUE.fullmatch(cell.upper()) and "inf" not in cell.lower())
+        else None
+    )
 
 
-def _seconds(cell: str, column: str) -> float:
+def _moment(cell: str) -> float | None:
     if ":" not in cell:
-        return _number(cell, column)
+        return _unread(cell)
     try:
         moment = datetime.fromisoformat(cell)
     except ValueError:
-        raise InputError(f"{column}: {cell[:40]!r} is not a time; write seconds, or 2020-03-10 14:05:00.067") from None
+        raise InputError(f"{cell[:40]!r} is not a time; write seconds, or 2020-03-10 14:05:00.067") from None
     return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()

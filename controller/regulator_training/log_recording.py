@@ -14,7 +14,7 @@ from controller.acquisition.options import Measurement
 from controller.acquisition.series import measure_series
 from controller.acquisition.setup import Setup, choose_setup, load_subject
 from controller.files.outputs import refuse_existing, replacing, writing
-from controller.regulator_training.log_reading import MAX_ROWS, TIME_COLUMNS, run_table
+from controller.regulator_training.log_reading import MAX_ROWS, TIME, run_table
 from controller.results.outcome import Outcome
 from firmware_bridge.errors import InputError, InstrumentFault
 from firmware_bridge.rig import Rig
@@ -93,4 +93,4 @@ def _write(out: Path, table: np.ndarray) -> None:
     refuse_existing(out)  # one may have arrived meanwhile
     with replacing(out) as scratch, scratch.open("w") as file:
         formats = ["%.4f"] + ["%.8g"] * len(VARIABLES)
-        np.savetxt(file, table, formats, ",", header=",".join([TIME_COLUMNS[0], *VARIABLES]), comments="")
+        np.savetxt(file, table, formats, ",", header=",".join([TIME.name, *VARIABLES]), comments="")

@@ -15,7 +15,7 @@ _FOLDER_READERS = (varian, bruker, prospa)
 _FILE_READERS = (jeol, jcamp)
 _VENDOR_SUFFIXES = (".jdf", ".dx", ".jdx", ".jcamp")
 _TEXT_SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".asc")
-_FORMATS = "a Bruker, Varian, Spinsolve or Prospa folder, a JEOL or JCAMP-DX file, UTF-8 text or CSV, or a zip of one"
+_FORMATS = "a Bruker, Varian, Spinsolve or Prospa folder, a JEOL or JCAMP-DX file, text or CSV, or a zip of one"
 
 
 def read_fid(path: Path, stated: Stated | None = None) -> Fid:

@@ -1,5 +1,6 @@
 """Reads an FID from plain text or CSV: real and imaginary parts, or one channel, with or without times."""
 
+import codecs
 import re
 from pathlib import Path
 
@@ -10,7 +11,8 @@ from controller.fids.fid import Fid, check_point_count, damaged
 from controller.fids.formats.columns import Columns, read_columns
 from controller.fids.formats.labels import Labels
 from controller.fids.recording import Recording, Stated
-from controller.files.tables import parse_number
+from controller.files.numbers import parse_number
+from controller.files.units import examples, size, split_unit
 from firmware_bridge.errors import InputError
 
 # Each key as people write it, in lower case and without spaces or signs.
@@ -44,7 +46,8 @@ def recognises(path: Path) -> bool:
     if not path.is_file():
         return False
     with path.open("rb") as file:
-        return b"\0" not in file.read(4096)
+        start = file.read(4096)
+    return b"\0" not in start or start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
 
 
 def read(path: Path, stated: Stated) -> Recording:
@@ -124,8 +127,6 @@ def _read_heading(path: Path, lines: list[str]) -> Labels:
                 unit = match[1] or _plain(value[number.end() :])
                 if unit and unit not in units:
                     raise InputError(f"{path}: {line[:60]!r} has an unknown unit; use one of: {', '.join(units)}")
-                if re.fullmatch(r"[1-9]\d{0,2},\d{3}", number[0]):
-                    raise InputError(f"{path}: the comma in {line[:60]!r} may mark thousands; delete it or use a point")
                 records[key] = [repr(parse_number(number[0], f"{path}, {key}") * units.get(unit, 1))]
     return Labels(path, records, mark="")
 
@@ -133,22 +134,28 @@ def _read_heading(path: Path, lines: list[str]) -> Labels:
 def _assign_columns(path: Path, table: Columns) -> tuple[np.ndarray | None, float | None, np.ndarray]:
     """The times, their unit if it is named, and the one or two channels: by name, or else by position."""
     values, places, unit_s = table.values, {}, None
-    for place, name in enumerate(table.names):
+    units = [split_unit(name)[1] for name in table.names]
+    for place, (name, unit) in enumerate(zip(table.names, units, strict=True)):
         for role, spellings in _ROLES.items():
-            if role not in places and (match := re.fullmatch(spellings, _plain(name))):
+            match = re.fullmatch(spellings, _plain(name)) or re.fullmatch(spellings, _plain(split_unit(name)[0]))
+            if role not in places and match:
                 places[role] = place
-                if role == "time":
-                    unit_s = _SECONDS.get(match["unit"] or match["bare"])
+                if role == "time" and not unit:
+                    units[place] = match["unit"] or match["bare"] or ""
     if places.get("spectrum") == 0:
         raise InputError(f"{path}: the column {table.names[0][:40]!r} makes it a processed spectrum; export the FID")
     if "time" not in places and values.shape[1] > 1 and np.mean(np.diff(values[:, 0]) >= 0) > 0.99:
         places["time"] = 0
+    if units and "time" in places and (unit := units[places["time"]]) and not (unit_s := size(unit, "s")):
+        raise InputError(f"{path}: times cannot be read in {unit[:40]!r}; give them in {examples('s')}")
     others = [place for place in range(values.shape[1]) if place != places.get("time")]
     if "imaginary" in places and len(others) > 1:
         others.remove(places["imaginary"])
         others = [places.get("real", others[-1] if len(others) == 1 else -1), places["imaginary"]]
     if not 1 <= len(others) <= 2 or -1 in others:
         raise InputError(f"{path}: {values.shape[1]} columns; name those to be read time_s, real and imag, in a header")
+    if units and len({units[place] for place in others} - {""}) > 1:
+        raise InputError(f"{path}: its channels are in {' and '.join(units[at] for at in others)}; give both in one")
     if table.maybe_decimals and not places:
         raise InputError(
             f"{path}: its commas may be decimal ones or part two columns; use decimal points, or the header real,imag"

@@ -107,8 +107,8 @@ def test_a_missing_column_is_named(path, preset, name):
     [
         (lambda step: step // 15, "repeated times"),
         (lambda _: 0, "same in every row"),
-        (lambda _: "03/10/2020 14:05", "line 2, column time_s.*not a time"),
-        (lambda step: "inf" if step == 3 else step, "line 5, column time_s.*not a number"),
+        (lambda _: "03/10/2020 14:05", "line 2: time_s.*not a time"),
+        (lambda step: "inf" if step == 3 else step, "line 5: time_s.*not a number"),
         (lambda _: 1e300, "beyond the limit"),
     ],
 )
