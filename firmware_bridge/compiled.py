@@ -2,11 +2,14 @@
 
 import logging
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
+from pathlib import Path
 from typing import Any, TypeVar
 
 import numba
 from numba.core import event
+from numba.core.caching import FunctionCache
 from numba.extending import intrinsic, overload, register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -14,18 +17,38 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 # Every liberty of fastmath but the assumption that no NaN occurs: the limits have to see one.
 _FAST_MATH = {"contract", "reassoc", "nsz", "arcp"}
 _INLINED = {"fastmath": _FAST_MATH, "error_model": "numpy", "_nrt": False, "forceinline": True}
-_OPTIONS = {"cache": True, **_INLINED}
+
+
+class _Cache(FunctionCache):
+    """A full disk or a file size limit costs only the cached copy. numba's own would raise, even during a run."""
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        try:
+            super().save_overload(signature, compiled)
+        except OSError:
+            with suppress(OSError):  # the index is written first, and may now name the code of an older source
+                Path(self._cache_file._index_path).unlink()
+
+
+def _compile(function: Function, **options: bool) -> Function:
+    dispatcher = numba.njit(**_INLINED, **options)(function)
+    try:
+        dispatcher._cache = _Cache(function)
+    except RuntimeError:  # numba found no folder that it can write to
+        _CompilingNote.when = "every time until NUMBA_CACHE_DIR names a folder that you can write to"
+    return dispatcher
 
 
 class _CompilingNote(event.Listener):
     """Explains the wait, once. numba sends this event only for a function that is not in its cache."""
 
     said = False
+    when = "only the first time"
 
     def on_start(self, compiling: event.Event) -> None:
         if not self.said and compiling.data["dispatcher"].targetoptions.get("fastmath") == _FAST_MATH:  # one of ours
             self.said = True
-            logging.getLogger(__name__).info("note: compiling for this computer, which happens only the first time")
+            logging.getLogger(__name__).info("note: compiling for this computer, which happens %s", self.when)
 
     def on_end(self, compiling: event.Event) -> None:
         pass
@@ -36,7 +59,7 @@ event.register("numba:compile", _CompilingNote())
 
 def tick_function(function: Function) -> Function:
     """Compiles `function`, cached on disk. Without numba's runtime it cannot allocate, and counts no references."""
-    return numba.njit(**_OPTIONS)(function)
+    return _compile(function)
 
 
 def shared_function(function: Function) -> Function:
@@ -56,7 +79,7 @@ def compiled_as(replacement: Callable[..., Any]) -> Callable[[Function], Functio
 
 def long_function(function: Function) -> Function:
     """A tick_function that runs for long enough to let other threads go on."""
-    return numba.njit(**_OPTIONS, nogil=True)(function)
+    return _compile(function, nogil=True)
 
 
 @intrinsic

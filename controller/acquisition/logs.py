@@ -14,7 +14,7 @@ class _StandardError(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         prefix = {logging.DEBUG: f"debug: {record.name}: ", logging.WARNING: "warning: "}.get(record.levelno, "")
         priority = f"<{_SYSLOG_PRIORITIES.get(record.levelno, 3)}>" if _leads_to_journal() else ""
-        with suppress(OSError):  # a log that cannot be written is no reason to lose a run
+        with suppress(OSError, AttributeError):  # a log that is full, or closed and so None, is no reason to lose a run
             sys.stderr.write("".join(f"{priority}{line}\n" for line in (prefix + self.format(record)).split("\n")))
             sys.stderr.flush()
 

@@ -56,17 +56,21 @@ class Recorder:
 
     def record(self, received: int) -> bool:
         """Takes the ring's new ticks. True if the run should stop."""
-        if self._fault:
-            return True
-        ticks = read_span(self.ring, self._analysis.ticks, received)
         try:
+            ticks = read_span(self.ring, self._writer.ticks, received)
             self._writer.append_ticks(ticks)
-            self._analysis.update(ticks)
-            if self._slow_loop:
-                self._writer.append_steps(self._slow_loop.step(ticks[-1]))
+            return bool(self._fault) or self._analyse(ticks, received)  # a failed analysis is not tried again
         except InstrumentFault as fault:
-            self._fault = str(fault)
+            self._fault = self._fault or str(fault)
             return True
+        except BaseException as error:
+            self._fault = repr(error)
+            raise
+
+    def _analyse(self, ticks: np.ndarray, received: int) -> bool:
+        self._analysis.update(ticks)
+        if self._slow_loop:
+            self._writer.append_steps(self._slow_loop.step(ticks[-1]))
         self._live.update(ticks)
         estimate = self._analysis.estimator.estimate()
         if estimate:
@@ -83,22 +87,29 @@ class Recorder:
         return self._recording.goal.over(estimate, received * self._recording.header.rig.tick_s)
 
     def finish(self, received: int, interrupted: bool, fault: str | None, traffic: str) -> Result:
-        """Records the rest, and closes the file."""
-        if received > self._analysis.ticks:
-            self.record(received)
+        """Records the rest, and closes the file whatever happens."""
+        result = None
+        try:
+            if received > self._writer.ticks:
+                self.record(received)
+            result = self._conclude(interrupted, fault)
+        finally:
+            self._writer.close(result, traffic)
+            self._post("fault" if result is None or result.fault else "idle", result)
+            if self._progress:
+                if result:
+                    self._progress.show(result)
+                self._progress.close()
+        return result
+
+    def _conclude(self, interrupted: bool, fault: str | None) -> Result:
         goal, fault = self._recording.goal, fault or self._fault
         ending = ["interrupted"] if interrupted else []
         if goal.precision and not (interrupted or fault or goal.reached(self._analysis.estimator.estimate())):
             ending.append("precision_not_reached")
         self._writer.flush()
-        self._analysis.estimator.conclude(self._writer.reread)
-        result = self._analysis.result(ending, fault)
-        self._writer.close(result, traffic)
-        self._post("fault" if fault else "idle", result)
-        if self._progress:
-            self._progress.show(result)
-            self._progress.close()
-        return result
+        self._analysis.estimator.conclude(lambda: self._writer.reread(self._analysis.ticks))
+        return self._analysis.result(ending, fault)
 
     def _post(self, state: Literal["idle", "measuring", "fault"], result: Result | None) -> None:
         ticks, missed_ticks = (result.ticks, result.missed_ticks) if result else (0, 0)

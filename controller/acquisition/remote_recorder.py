@@ -1,5 +1,6 @@
 """The recorder in another process, behind a shared ring, so that a clocked loop never waits for it."""
 
+import logging
 import mmap
 import os
 import tempfile
@@ -80,7 +81,12 @@ def _follow(loop: Connection, recording: Recording, descriptor: int) -> None:
         words[_TRIM] = recorder.trim()
         loop.send(None)
         while isinstance(message := loop.recv(), int):
-            if recorder.record(message):
+            try:
+                enough = recorder.record(message)
+            except Exception:  # now the run's fault; the ticks that are on their way are still stored
+                logging.getLogger(__name__).exception("the recorder failed")
+                enough = True
+            if enough:
                 words[_ENOUGH] = 1
             words[_RECORDED], words[_TRIM] = message, recorder.trim()
     except (EOFError, ConnectionError):

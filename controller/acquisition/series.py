@@ -12,7 +12,8 @@ from controller.acquisition.measurement import measure
 from controller.acquisition.recorder import Recording
 from controller.acquisition.setup import Setup
 from controller.acquisition.status import shared_status_file
-from controller.files.outputs import home, refuse_existing
+from controller.files.kinds import RUN
+from controller.files.outputs import check_target, home, refuse_existing
 from controller.regulation.slow_loop import Regulation
 from controller.results.result import Result
 
@@ -52,7 +53,7 @@ def measure_series(
 def _run_files(out: Path | None, repeat: int) -> list[Path]:
     """All are checked before the first run, so that a series does not fail halfway."""
     first = (out or home() / "runs" / f"{datetime.now():%Y%m%d-%H%M%S}-{secrets.token_hex(3)}.h5").absolute()
-    refuse_existing(first)
+    check_target(first, RUN)
     if repeat == 1:
         return [first]
     paths = [first.with_stem(f"{first.stem}-{number:0{len(str(repeat))}}") for number in range(1, repeat + 1)]

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import math
+import os
 import re
 import statistics
 from collections.abc import Sequence
@@ -12,7 +13,7 @@ from typing import Any, Literal, NamedTuple
 from pydantic import AwareDatetime
 
 from controller.acquisition.setup import Setup
-from controller.files.outputs import home, writing
+from controller.files.outputs import home, sync_name, writing
 from firmware_bridge.errors import InputError
 from firmware_bridge.settings import Stored, read_text, validate
 
@@ -66,8 +67,17 @@ def read_chart(path: Path) -> list[Check]:
 
 
 def append_check(path: Path, check: Check) -> None:
-    with writing(path), path.open("a", encoding="utf-8") as file:
-        file.write(check.model_dump_json() + "\n")
+    line = (check.model_dump_json() + "\n").encode()
+    with writing(path), path.open("ab", buffering=0) as file:
+        size = file.tell()
+        try:
+            while line:
+                line = line[file.write(line) :]
+            os.fsync(file.fileno())
+        except OSError:
+            file.truncate(size)  # half a line would stop every later check
+            raise
+    sync_name(path)
 
 
 def control_limits(earlier: Sequence[Check]) -> Limits | None:

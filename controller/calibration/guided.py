@@ -7,12 +7,15 @@ from collections.abc import Callable
 from pathlib import Path
 
 from controller.calibration.standards import COLUMNS, parse_concentration
-from controller.files.outputs import refuse_existing, replacing
+from controller.files.kinds import csv_table
+from controller.files.outputs import refuse_existing, saving
 from controller.results.flags import advice_lines
 from controller.results.result import Result
 from controller.results.wording import with_error
 from controller.runfile.calibration import MAX_STANDARDS
 from firmware_bridge.errors import InputError, InstrumentFault
+
+_STANDARDS = csv_table("a table of standards", ",".join(COLUMNS).encode())
 
 
 def collect_standards(measure: Callable[[float, int], Result], table: Path) -> None:
@@ -61,5 +64,5 @@ def _say(text: str, end: str = "\n") -> None:
 
 
 def _save(rows: list[tuple[str, float]], table: Path) -> None:
-    with replacing(table) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
+    with saving(table, _STANDARDS) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
         csv.writer(file, lineterminator="\n").writerows([COLUMNS, *rows])

@@ -7,7 +7,8 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from controller.calibration.readings import is_run_file, read_area, read_run
-from controller.files.outputs import replacing
+from controller.files.kinds import csv_table
+from controller.files.outputs import saving
 from controller.files.text import as_text
 from controller.results.flags import advice_lines, in_order, is_valid
 from controller.results.outcome import Outcome
@@ -15,6 +16,8 @@ from controller.results.wording import labelled_lines, with_error
 from controller.runfile.calibration import Calibration
 from controller.runfile.scope import FidScope
 from firmware_bridge.errors import InputError, SpincountWarning
+
+QUANTITIES = csv_table("a table of results")
 
 
 class Quantity(Outcome):
@@ -69,7 +72,7 @@ def quantify(path: Path, calibration: Calibration) -> Quantity:
 
 
 def write_quantities(quantities: Sequence[Quantity], target: Path) -> None:
-    with replacing(target) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
+    with saving(target, QUANTITIES) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file, lineterminator="\n")
         writer.writerow(["file", "concentration_mM", "std_error_mM", "low_mM", "high_mM", "lod_mM", "valid", "flags"])
         for one in quantities:

@@ -13,7 +13,9 @@ import typer
 from controller.acquisition.logs import start_logging
 from controller.cli import instrument, serve, train
 from controller.cli.binding import Verbose, add_command
+from controller.cli.printing import drop_unwritten, show
 from controller.commands import calibrating, measuring, planning, recordings, records, regulating
+from controller.files.outputs import NO_ROOM, unwritable
 from firmware_bridge.errors import InputError, InstrumentFault
 
 app = typer.Typer(
@@ -69,7 +71,7 @@ for _group in _GROUPS:
 
 def _show_version(asked: bool) -> None:
     if asked:
-        print(f"spincount {version('spincount')}")
+        show(f"spincount {version('spincount')}")
         raise typer.Exit
 
 
@@ -92,3 +94,10 @@ def main() -> None:
     except InstrumentFault as fault:
         logging.getLogger(__name__).error("fault: %s", fault)
         sys.exit(1)
+    except OSError as error:  # typer prints the help itself
+        if error.errno not in NO_ROOM:
+            raise
+        logging.getLogger(__name__).error("error: %s", unwritable(error.filename or "the output", error))
+        sys.exit(2)
+    finally:
+        drop_unwritten()

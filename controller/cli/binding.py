@@ -12,6 +12,7 @@ from typing import Annotated, Any, Literal, Union, cast, get_args, get_origin
 import typer
 
 from controller.acquisition.logs import start_logging
+from controller.cli.printing import show
 from controller.commands.keywords import option_of
 from controller.results.outcome import Outcomes, Stopped
 from firmware_bridge.settings import parse_pairs
@@ -40,8 +41,13 @@ def add_command(app: typer.Typer, name: str, function: Callable[..., Any], judge
     def run(as_json: bool = False, verbose: bool = False, **given: Any) -> None:
         keywords = {key: _plain(signature.parameters[key], value) for key, value in given.items()}
         keywords |= {"progress": True} if "progress" in signature.parameters else {}
-        good = [_show(outcome, as_json) for outcome in _outcomes(function, keywords)]
-        raise typer.Exit(int(judged and not all(good)))
+        good = True
+        for outcome in _outcomes(function, keywords):
+            rows = outcome if isinstance(outcome, Outcomes) else [outcome]
+            good &= all(getattr(row, "valid", True) and not getattr(row, "fault", None) for row in rows)
+            if not _show(outcome, rows, as_json):
+                break
+        raise typer.Exit(int(judged and not good))
 
     run.__signature__ = inspect.Signature(flags)  # type: ignore[attr-defined]
     run.__annotations__ = {flag.name: flag.annotation for flag in flags}
@@ -92,13 +98,9 @@ def _outcomes(function: Callable[..., Any], keywords: dict[str, Any]) -> Iterato
         yield stopped.result
 
 
-def _show(outcome: Any, as_json: bool) -> bool:
-    """Prints it, and says whether all of it is valid."""
-    rows = outcome if isinstance(outcome, Outcomes) else [outcome]
+def _show(outcome: Any, rows: Sequence[Any], as_json: bool) -> bool:
+    """Prints it, and says whether anything still reads the output."""
     if faults := [row.fault for row in rows if getattr(row, "fault", None)]:
         _log.error("fault: %s", faults[0])
-    for line in (
-        [json.dumps(row.as_json(), allow_nan=False) for row in rows] if as_json else filter(None, [str(outcome)])
-    ):
-        print(line, flush=True)
-    return not faults and all(getattr(row, "valid", True) for row in rows)
+    lines = [json.dumps(row.as_json(), allow_nan=False) for row in rows] if as_json else filter(None, [str(outcome)])
+    return all(show(line, getattr(outcome, "run_file", None)) for line in lines)

@@ -14,6 +14,7 @@ from controller.acquisition.options import (
     Simulation,
     Subject,
 )
+from controller.cli.printing import show
 from controller.commands.keywords import command
 from controller.doctor import Finding
 
@@ -38,12 +39,13 @@ def doctor(
 @command()
 def firmware(*, out: Annotated[File, Option("Where to put it.", "FILE.uf2")]) -> None:
     """Write the firmware image. Hold BOOTSEL while plugging the Pico in, and copy the image to its drive."""
-    from controller.files.outputs import replacing
+    from controller.files.kinds import Kind
+    from controller.files.outputs import saving
     from firmware_bridge.firmware import IMAGE
 
-    with replacing(Path(out)) as scratch:
+    with saving(Path(out), Kind("a firmware image", (".uf2",), b"UF2\n")) as scratch:
         scratch.write_bytes(IMAGE.read_bytes())
-    print(out)
+    show(out)
 
 
 def _pairs(options: Simulation) -> list[str]:
@@ -58,7 +60,8 @@ def emulate_board(
 ) -> None:
     """Run the firmware in an emulator wired to the simulator. Prints its serial port, and runs until stopped."""
     from controller.acquisition.setup import load_subject
-    from controller.files.outputs import replacing, writing
+    from controller.files.kinds import csv_table
+    from controller.files.outputs import saving, writing
     from sim.virtual.emulator.coil import Coil
     from sim.virtual.emulator.port import emulated_port
     from sim.virtual.truth import parse_truth
@@ -67,12 +70,13 @@ def emulate_board(
     with stop_on_signals() as stop, ExitStack() as stack:
         port = stack.enter_context(emulated_port(coil))
         if trace:
-            with replacing(Path(trace)) as scratch:  # in its place from the start, so that it can be followed
+            # In its place from the start, so that it can be followed.
+            with saving(Path(trace), csv_table("a trace", b"tick,coil,enabled,polarising(,trim)?")) as scratch:
                 scratch.touch()
             stack.enter_context(writing(Path(trace)))
             coil.trace_to(stack.enter_context(Path(trace).open("w")))
         port.boot()
-        print(port.path, flush=True)
+        show(port.path)
         port.serve(stop)
 
 
@@ -88,7 +92,7 @@ def emulate_bench(
     bench = LoopbackBench(*load_subject(options), _pairs(options), options["seed"])
     with stop_on_signals() as stop, bench.served() as served:
         write_bench_rig(served, Path(out))
-        print(out, flush=True)
+        show(out)
         words = ["spincount", "measure", "--rig", str(out), "--sample", str(options["sample"]), "--backend", "visa"]
         logging.getLogger(__name__).info("try: %s --method one-pulse --seconds 2", shlex.join(words))
         stop.wait()

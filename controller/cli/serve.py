@@ -11,6 +11,7 @@ from controller.acquisition.options import (
     Option,
     described,
 )
+from controller.cli.printing import show
 from controller.commands.keywords import command
 
 
@@ -44,8 +45,7 @@ def serve(
 
 
 def _show_link(link: str) -> None:
-    print(link)
-    if sys.stdout.isatty():
+    if show(link) and sys.stdout.isatty():
         import segno
 
         segno.make_qr(link).terminal(compact=True)

@@ -49,10 +49,10 @@ def calibrate(
     from controller.calibration.showing import summarise_calibration
     from controller.calibration.standards import calibrate_table
     from controller.fids.windows import Window
-    from controller.files.outputs import refuse_existing
-    from controller.runfile.calibration_file import save_calibration
+    from controller.files.outputs import check_target
+    from controller.runfile.calibration_file import CALIBRATION, save_calibration
 
-    refuse_existing(out := Path(out))
+    check_target(out := Path(out), CALIBRATION)
     if not 0 < valid_days <= 36500:
         raise InputError(f"--valid-days must be above 0 and at most 36500, not {valid_days:g}")
     window_ppm = None if window is None else Window.parse(window, "--window")
@@ -68,8 +68,8 @@ def calibrate(
 
         collect_standards(measure, table := out.with_name(f"{out.stem}-standards.csv"))
     calibration = calibrate_table(Path(table), window_ppm, through_zero, valid_days)
-    save_calibration(calibration, out)
     plot_calibration(calibration, plot := out.with_name(f"{out.name}.png"))
+    save_calibration(calibration, out)  # last, so that a failure leaves nothing in the way of another try
     return summarise_calibration(calibration, out, plot)
 
 
@@ -88,13 +88,13 @@ def quantify(
 
     One path gives one result, and a list of them gives a list.
     """
-    from controller.calibration.quantify import quantify, write_quantities
-    from controller.files.outputs import refuse_existing
+    from controller.calibration.quantify import QUANTITIES, quantify, write_quantities
+    from controller.files.outputs import check_target
     from controller.runfile.calibration_file import load_calibration
 
     line = load_calibration(Path(calibration))
     if to:
-        refuse_existing(Path(to))  # it could be the standards' table, or an FID in CSV
+        check_target(Path(to), QUANTITIES)  # it could be the standards' table, or an FID in CSV
     quantities = Outcomes(quantify(Path(path), line) for path in listed(paths))
     if to:
         write_quantities(quantities, Path(to))

@@ -68,9 +68,11 @@ def design(
     """Write one period of a designed method as CSV, a row a tick."""
     from controller.acquisition.setup import load_subject
     from controller.design import library
-    from controller.methods.waveform import write_drive_table
+    from controller.files.outputs import check_target
+    from controller.methods.waveform import DRIVE_TABLE, write_drive_table
 
     rig, sample = load_subject(options)
+    check_target(Path(out), DRIVE_TABLE)
     levels = library.design(method.lower(), rig, sample, matrix, effort)
     write_drive_table(levels, rig, Path(out))
     return WrittenTicks(file=str(out), ticks=len(levels)).shown_as(f"Wrote a period of {len(levels)} ticks to {out}")

@@ -9,7 +9,8 @@ from zipfile import BadZipFile
 
 import numpy as np
 
-from controller.files.outputs import home, replacing
+from controller.files.kinds import CACHE
+from controller.files.outputs import home, saving
 from controller.runfile.method_names import DESIGNED
 from firmware_bridge.errors import InputError
 from firmware_bridge.rig import Rig
@@ -63,7 +64,7 @@ def design(name: str, rig: Rig, sample: Sample, matrix: str = "known", effort: i
     if (replaced := _read(kept)) is not None:  # a calibration may rest on it
         with suppress(OSError):
             kept.rename(kept.with_stem(f"{kept.stem}-{drive_hash(replaced)[:8]}"))
-    with suppress(InputError), replacing(kept) as scratch:  # without a cache it is only slower
+    with suppress(InputError), saving(kept, CACHE) as scratch:  # without a cache it is only slower
         np.savez_compressed(scratch, levels=levels)
     return levels.astype(float)
 

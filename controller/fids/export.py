@@ -8,15 +8,16 @@ from pathlib import Path
 import numpy as np
 
 from controller.fids.fid import Fid
-from controller.files.outputs import refuse_existing, replacing
+from controller.files.kinds import Kind
+from controller.files.outputs import saving
 
+_JCAMP = Kind("a JCAMP-DX file", (".dx", ".jdx", ".jcamp"))  # never replaced, as it may be the recording itself
 _VALUES_A_LINE = 3  # within the standard's 80 characters
 
 
 def write_jcamp(fid: Fid, target: Path) -> None:
     """Uncompressed NTUPLES in Bruker's quadrature sense, with the filter's delay already removed."""
-    refuse_existing(target)  # the recording itself may be JCAMP-DX
-    with replacing(target) as scratch, scratch.open("w", encoding="ascii") as file:
+    with saving(target, _JCAMP) as scratch, scratch.open("w", encoding="ascii") as file:
         for label, value in _header(fid).items():
             if value is not None:
                 file.write(f"##{label}= {value}\n")

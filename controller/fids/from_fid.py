@@ -18,7 +18,8 @@ from controller.fids.plot import spectra_png
 from controller.fids.recording import Recording, Stated
 from controller.fids.sample_file import sample_toml
 from controller.fids.windows import Window
-from controller.files.outputs import refuse_existing, writing
+from controller.files.kinds import Kind
+from controller.files.outputs import check_target, saving, writing
 from controller.files.text import printable
 from controller.results.outcome import Outcome
 from firmware_bridge.errors import InputError, SpincountWarning
@@ -28,6 +29,7 @@ from sim.sample import Sample
 _MAX_RELAXATION_S = 1e3
 _POOR_FIT = 0.1
 _MAX_SHIFT = 0.1  # of the precession frequency, as in a sample file
+_SAMPLE, _PLOT = Kind("a sample file", (".toml",)), Kind("a plot", (".png",))
 
 
 class Assumptions(Settings):
@@ -69,11 +71,11 @@ def sample_from_fid(
     excluded: Sequence[Window] = (),
 ) -> FittedSample:
     """Fits the FID at `path`, and writes the sample to `out` and the spectra to `plot` (by default, beside it)."""
-    _check_output(out)
+    _check_output(out, _SAMPLE)
     plot = plot or out.with_suffix(".png")
     if plot.suffix.lower() != ".png" or plot.resolve() == out.resolve():
         raise InputError(f"{plot}: the plot needs a file of its own that ends in .png; change --plot or --out")
-    _check_output(plot)
+    _check_output(plot, _PLOT)
     recording = read_recording(path, stated)
     chosen = _strongest_row(recording) if row is None else None
     fid = recording.row(chosen or row)
@@ -93,9 +95,14 @@ def sample_from_fid(
         f"cut off below t2_s, with seed {assumptions.seed}.",
         *(f"Warning: {caution}." for caution in cautions),
     ]
-    for target, content in {out: sample_toml(sample, notes).encode(), plot: spectra_png(fid, fit, sample.name)}.items():
-        with writing(target), target.open("xb") as file:
-            file.write(content)
+    with saving(plot, _PLOT) as scratch:
+        scratch.write_bytes(spectra_png(fid, fit, sample.name))
+    try:
+        with saving(out, _SAMPLE) as scratch:
+            scratch.write_bytes(sample_toml(sample, notes).encode())
+    except BaseException:
+        plot.unlink()  # it would be in the way of another try
+        raise
     for caution in cautions:
         warnings.warn(f"{path}: {caution}", SpincountWarning, stacklevel=2)
     return _summary(sample, fid, fit, out, plot)
@@ -122,8 +129,8 @@ def _summary(sample: Sample, fid: Fid, fit: Fit, out: Path, plot: Path) -> Fitte
     ).shown_as("\n".join(text), plot)
 
 
-def _check_output(path: Path) -> None:
-    refuse_existing(path)
+def _check_output(path: Path, kind: Kind) -> None:
+    check_target(path, kind)
     with writing(path), tempfile.TemporaryFile(dir=path.parent):
         pass
 

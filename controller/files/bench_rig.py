@@ -1,10 +1,12 @@
 """Writes the rig file that points at a loopback bench."""
 
+import re
 from pathlib import Path
 
 import tomli_w
 
-from controller.files.outputs import refuse_existing, replacing, writing
+from controller.files.kinds import Kind
+from controller.files.outputs import saving
 from firmware_bridge.rig import Rig
 
 _HEADING = b"# A simulated bench. Its addresses last as long as `spincount bench emulate` runs.\n"
@@ -12,10 +14,5 @@ _HEADING = b"# A simulated bench. Its addresses last as long as `spincount bench
 
 def write_bench_rig(rig: Rig, path: Path) -> None:
     """Replaces only a file that was written here: any other may describe real instruments."""
-    with writing(path):
-        if path.is_file():
-            with path.open("rb") as existing:
-                if existing.read(len(_HEADING)) != _HEADING:
-                    refuse_existing(path)
-    with replacing(path) as scratch:
+    with saving(path, Kind("a simulated bench's rig", (".toml",), re.escape(_HEADING))) as scratch:
         scratch.write_bytes(_HEADING + tomli_w.dumps(rig.model_dump(exclude_none=True)).encode())

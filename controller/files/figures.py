@@ -4,14 +4,13 @@ from pathlib import Path
 
 from matplotlib.figure import Figure
 
-from controller.files.outputs import replacing
+from controller.files.kinds import FIGURE
+from controller.files.outputs import saving
 from firmware_bridge.errors import InputError
-
-SUFFIXES = (".png", ".svg", ".pdf")
 
 
 def save_figure(figure: Figure, target: Path) -> None:
-    if target.suffix.lower() not in SUFFIXES:
-        raise InputError(f"{target}: a plot's name ends in {', '.join(SUFFIXES)}")
-    with replacing(target) as scratch:
+    if target.suffix.lower() not in FIGURE.suffixes:
+        raise InputError(f"{target}: a plot's name ends in {', '.join(FIGURE.suffixes)}")
+    with saving(target, FIGURE) as scratch:
         figure.savefig(scratch, dpi=110)

@@ -7,13 +7,16 @@ from pathlib import Path
 from matplotlib.figure import Figure
 
 from controller.files.figures import save_figure
-from controller.files.outputs import replacing
+from controller.files.kinds import csv_table
+from controller.files.outputs import saving
+
+_CURVES = csv_table("a learning curve", b"job,steps,mean_return")
 
 
 def save_curves(curves: Mapping[str, Mapping[str, Sequence[tuple[int, float]]]], folder: Path) -> None:
     """For each stage, a table and a plot of its jobs."""
     for stage, jobs in curves.items():
-        with replacing(folder / f"{stage}-curve.csv") as scratch, scratch.open("w", newline="") as file:
+        with saving(folder / f"{stage}-curve.csv", _CURVES) as scratch, scratch.open("w", newline="") as file:
             rows = ((name, *point) for name, curve in jobs.items() for point in curve)
             csv.writer(file).writerows([("job", "steps", "mean_return"), *rows])
         figure = Figure(figsize=(8, 4.5), layout="constrained")

@@ -8,7 +8,8 @@ from pathlib import Path
 import numpy as np
 
 from controller.design.library import drive_hash
-from controller.files.outputs import replacing
+from controller.files.kinds import csv_table
+from controller.files.outputs import saving
 from controller.files.tables import Column, Table
 from firmware_bridge.compiled import bind_span, tick_function
 from firmware_bridge.errors import InputError
@@ -23,6 +24,7 @@ _COLUMNS = (
     Column("polarise", ("polarize",), optional=True, share=True, words=lambda cell: _SWITCH.get(cell.lower())),
     Column("time_s", ("t",), optional=True, assume_unit=True),
 )
+DRIVE_TABLE = csv_table("a designed drive", b"time_s,drive(,polarise)?")
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,7 +112,7 @@ def write_drive_table(levels: np.ndarray, rig: Rig, target: Path) -> None:
         "time_s": (np.arange(len(levels)) * rig.tick_s).round(9),
         "drive": np.where(polarising, 0, levels).astype(np.float32).astype(str),
     } | ({"polarise": polarising.astype(int)} if polarising.any() else {})
-    with replacing(target) as scratch, scratch.open("w", newline="") as file:
+    with saving(target, DRIVE_TABLE) as scratch, scratch.open("w", newline="") as file:
         writer = csv.writer(file, lineterminator="\n")
         writer.writerow(columns)
         writer.writerows(zip(*(column.tolist() for column in columns.values()), strict=True))

@@ -6,17 +6,21 @@ from pathlib import Path
 
 import numpy as np
 
-from controller.files.outputs import replacing
+from controller.files.kinds import csv_table
+from controller.files.outputs import saving
 from controller.files.text import as_text, printable
 from controller.records.run_summary import RunSummary
 from controller.runfile.reader import open_run
+
+_TICKS = csv_table("a table of ticks", b"time_s,drive,mx,my,valid,phase")
+_RESULTS = csv_table("a table of runs", rb"name,started,sample,concentration_mM,[\w,]*")
 
 
 def export_csv(run_file: Path, target: Path) -> int:
     """Writes a row a tick, and returns their number. `time_s` is the start of the tick."""
     with (
         open_run(run_file) as run,
-        replacing(target) as scratch,
+        saving(target, _TICKS) as scratch,
         scratch.open("w", encoding="utf-8", newline="") as file,
     ):
         writer = csv.writer(file, lineterminator="\n")
@@ -34,7 +38,7 @@ def export_csv(run_file: Path, target: Path) -> int:
 
 def export_results(runs: Iterable[RunSummary], target: Path) -> None:
     """Writes a row a run. The byte order mark makes a spreadsheet read the names as UTF-8."""
-    with replacing(target) as scratch, scratch.open("w", encoding="utf-8-sig", newline="") as file:
+    with saving(target, _RESULTS) as scratch, scratch.open("w", encoding="utf-8-sig", newline="") as file:
         writer = csv.writer(file, lineterminator="\n")
         writer.writerow(RunSummary.model_fields)
         for run in runs:

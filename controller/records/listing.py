@@ -10,7 +10,8 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from controller.files.outputs import home, replacing
+from controller.files.kinds import CACHE
+from controller.files.outputs import home, saving
 from controller.files.text import printable
 from controller.records.run_summary import RunSummary, State, summarise_run
 from controller.results.flags import FLAGS
@@ -95,7 +96,7 @@ def _summarise_folder(folder: Path) -> list[RunSummary]:
     runs = {(key := _stamp(path)): known.get(key) or summarise_run(path) for path in paths}
     finished = {key: run for key, run in runs.items() if run.state in ("valid", "invalid")}
     if finished.keys() != known.keys():
-        with suppress(InputError), replacing(index_file) as scratch:  # a full disk can still be listed
+        with suppress(InputError), saving(index_file, CACHE) as scratch:  # a full disk can still be listed
             scratch.write_text(_Index(runs=finished).model_dump_json(), encoding="utf-8")
     return list(runs.values())
 

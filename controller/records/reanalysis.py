@@ -45,7 +45,7 @@ def reanalyse(path: Path, *, matrix: Literal["known", "unknown"] | None = None, 
 
 def beside_stored(result: Result, path: Path) -> str:
     """`result` in words, and then what the file holds."""
-    with open_run(path) as run:
+    with open_run(path, quick=True) as run:
         stored = run.result
     if stored is None:
         earlier = "none, since the run was killed or is still going on"

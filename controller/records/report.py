@@ -13,7 +13,8 @@ import jinja2
 import numpy as np
 from matplotlib.figure import Figure
 
-from controller.files.outputs import replacing
+from controller.files.kinds import Kind
+from controller.files.outputs import saving
 from controller.files.text import printable
 from controller.records.budget import budget_of
 from controller.records.plot import draw_run
@@ -27,13 +28,14 @@ from firmware_bridge.errors import InputError
 
 # What a page's margins leave of A4 and of Letter, so that a figure's lettering prints near its own size.
 _WIDTH_IN = 8.4
+_REPORT = Kind("a report", (".html", ".htm"), rb"\s*<!doctype html>.*?<dt>Measured with</dt><dd>spincount ")
 
 
 def write_report(run_file: Path, target: Path) -> None:
-    if target.suffix.lower() not in (".html", ".htm"):
+    if target.suffix.lower() not in _REPORT.suffixes:
         raise InputError(f"{target}: a report's name ends in .html; print it from a browser for a PDF")
     page = report_html(run_file)
-    with replacing(target) as scratch:
+    with saving(target, _REPORT) as scratch:
         scratch.write_text(page, encoding="utf-8")
 
 

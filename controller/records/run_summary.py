@@ -48,7 +48,7 @@ def summarise_run(path: Path) -> RunSummary:
     """Never raises for what the file holds."""
     name, run_file = (os.fsencode(part).decode(errors="replace") for part in (path.stem, path))
     try:
-        with open_run(path) as run:
+        with open_run(path, quick=True) as run:
             header, result, ticks = run.header, run.result, run.ticks
     except InputError as error:
         changed = datetime.now(UTC)

@@ -13,7 +13,8 @@ from controller.acquisition.interrupts import stop_on_signals
 from controller.acquisition.options import Measurement
 from controller.acquisition.series import measure_series
 from controller.acquisition.setup import Setup, choose_setup, load_subject
-from controller.files.outputs import refuse_existing, replacing, writing
+from controller.files.kinds import csv_table
+from controller.files.outputs import check_target, saving, writing
 from controller.regulator_training.log_reading import MAX_ROWS, TIME, run_table
 from controller.results.outcome import Outcome
 from firmware_bridge.errors import InputError, InstrumentFault
@@ -26,6 +27,7 @@ from sim.sample import Sample
 from sim.sensitivity import trim_range_hz
 
 MAX_SECONDS = 2 * 86400.0
+_LOG = csv_table("a log")
 
 
 class Recorded(Outcome):
@@ -56,7 +58,7 @@ def record_log(out: Path, seconds: float, excitation_hz: float, options: Measure
             f"--backend {options['backend']}: its readings come after the run, too late for a log; "
             "give sim or serial:PORT"
         )
-    refuse_existing(out)
+    check_target(out, _LOG)
     with writing(out):
         TemporaryFile(dir=out.parent).close()
     seed = secrets.randbits(32) if seed is None else seed
@@ -90,7 +92,6 @@ def log_measured(out: Path, setup: Setup, seed: int, stop: Event, progress: bool
 
 
 def _write(out: Path, table: np.ndarray) -> None:
-    refuse_existing(out)  # one may have arrived meanwhile
-    with replacing(out) as scratch, scratch.open("w") as file:
+    with saving(out, _LOG) as scratch, scratch.open("w") as file:
         formats = ["%.4f"] + ["%.8g"] * len(VARIABLES)
         np.savetxt(file, table, formats, ",", header=",".join([TIME.name, *VARIABLES]), comments="")

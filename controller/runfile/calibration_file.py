@@ -3,20 +3,21 @@
 import json
 from pathlib import Path
 
-from controller.files.outputs import refuse_existing, replacing
+from controller.files.kinds import Kind
+from controller.files.outputs import saving
 from controller.runfile.calibration import Calibration
 from firmware_bridge.errors import InputError
 from firmware_bridge.settings import read_text, validate
 
 FORMAT = "spincount-calibration"
+CALIBRATION = Kind("a calibration", (".json",))
 MAX_CALIBRATION_BYTES = 4 << 20
 
 
 def save_calibration(calibration: Calibration, path: Path) -> None:
     """Never over another file: earlier results may rest on it."""
-    refuse_existing(path)
     text = json.dumps({"format": FORMAT} | calibration.model_dump(mode="json"), indent=1)
-    with replacing(path) as scratch:
+    with saving(path, CALIBRATION) as scratch:
         scratch.write_text(text + "\n", encoding="utf-8")
 
 

@@ -27,9 +27,12 @@ def read_text(file: h5py.File, source: io.FileIO, name: str, max_bytes: int) -> 
 
 
 class Table:
-    """The rows that a table had when it was opened. They never move, whatever a writer then does to the index."""
+    """The rows that a table had when it was opened. They never move, whatever a writer then does to the index.
 
-    def __init__(self, file: h5py.File, source: io.FileIO, name: str, dtype: np.dtype) -> None:
+    Given `rows`, it is only that many of them.
+    """
+
+    def __init__(self, file: h5py.File, source: io.FileIO, name: str, dtype: np.dtype, rows: int | None = None) -> None:
         dataset = _dataset(file, name)
         layout = dataset.get_create_plist()
         if dataset.rank != 1 or layout.get_layout() != h5py.h5d.CHUNKED or layout.get_nfilters():
@@ -38,6 +41,10 @@ class Table:
             raise ValueError(f"'{name}' does not have the fields {', '.join(dtype.names or ())}")
         self._source, self._dtype = source, dtype
         (self.rows,), (self._chunk_rows,) = dataset.shape, layout.get_chunk()
+        if rows is not None:
+            if rows > self.rows:
+                raise ValueError(f"'{name}' has lost its rows from {self.rows}")
+            self.rows = rows
         file_bytes = os.fstat(source.fileno()).st_size
         if self.rows * dtype.itemsize > file_bytes:
             raise ValueError(f"'{name}' declares {self.rows} rows, more than the file holds")

@@ -4,6 +4,8 @@ import hashlib
 import io
 import json
 import math
+import warnings
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -14,10 +16,11 @@ import numpy as np
 
 from controller.results.flags import FLAGS
 from controller.results.result import Result
+from controller.runfile.digest import Digest, Prefix
 from controller.runfile.extents import Table, attribute, read_text
 from controller.runfile.header import Header
 from controller.runfile.layout import FORMAT, READ_TICKS, TABLES, TEXT_BYTES
-from firmware_bridge.errors import InputError
+from firmware_bridge.errors import InputError, SpincountWarning
 from firmware_bridge.settings import validate
 
 MAX_HEADER_BYTES = 4 << 20
@@ -27,20 +30,24 @@ _OPEN_ATTEMPTS = 4
 class Run:
     """A run file, as it was when it was opened."""
 
-    def __init__(self, source: io.FileIO, path: Path) -> None:
+    def __init__(self, source: io.FileIO, path: Path, quick: bool) -> None:
         self._source, self._path = source, path
         # Through a file object, HDF5 takes no lock and shares no stale cache with another reader in this process.
         with h5py.File(source, "r") as file:
             if attribute(file, "format") != FORMAT or not isinstance(found := attribute(file, "format_version"), int):
                 raise InputError(f"{path}: an HDF5 file, but not a spincount run")
-            self.header = validate(
-                Header,
-                _parse(read_text(file, source, "header", MAX_HEADER_BYTES)) | {"format_version": found},
-                str(path),
-            )
-            # Before the tables, so that a result never covers more ticks than they hold.
-            line = read_text(file, source, "result", TEXT_BYTES["result"])
-            self._tables = {name: Table(file, source, name, row) for name, (row, _) in TABLES.items()}
+            header = read_text(file, source, "header", MAX_HEADER_BYTES)
+            self.header = validate(Header, _parse(header) | {"format_version": found}, str(path))
+            # In the reverse of the order of writing, so that each is covered by what is read after it.
+            self._digest = digest = _read_digest(file, source)
+            finished = digest is None or digest.result is not None
+            line = read_text(file, source, "result", TEXT_BYTES["result"]) if finished else b""
+            if digest and not finished:
+                self._tables = self._surviving(file, digest, quick)
+            else:
+                self._tables = {name: Table(file, source, name, row) for name, (row, _) in TABLES.items()}
+                if digest:
+                    self._tables = self._checked(file, digest.written, quick)
         self.ticks: int = self._tables["ticks"].rows
         # A run that goes on, or was killed, has none.
         implied = {"simulated": self.header.capabilities.simulated}
@@ -53,6 +60,32 @@ class Run:
             raise ValueError("it names more phases than a tick can tell apart")
         if self.header.started.tzinfo is None or not 1900 < self.header.started.year < 9000:
             raise ValueError("'started' is not a date with a time zone")
+        if digest and (zlib.crc32(header) != digest.header or (finished and zlib.crc32(line) != digest.result)):
+            raise ValueError("its header or its result has changed since it was written")
+        if not (digest or quick):
+            for _ in self.blocks():  # all that can be checked without a digest
+                pass
+
+    def _checked(self, file: h5py.File, prefixes: dict[str, Prefix], quick: bool) -> dict[str, Table]:
+        tables = {name: Table(file, self._source, name, row, prefixes[name].rows) for name, (row, _) in TABLES.items()}
+        for name, table in () if quick else tables.items():
+            found = Prefix()
+            while found.rows < table.rows:
+                found = found.extended(table.read(found.rows, min(found.rows + READ_TICKS, table.rows)))
+            if found != prefixes[name]:
+                raise ValueError(f"its '{name}' have changed since they were written; restore it from a copy")
+        return tables
+
+    def _surviving(self, file: h5py.File, digest: Digest, quick: bool) -> dict[str, Table]:
+        """All that an unfinished run wrote or, after a power cut, all that it had synced."""
+        with suppress(ValueError):
+            return self._checked(file, digest.written, quick)
+        tables = self._checked(file, digest.synced, quick)
+        if not quick:
+            kept = tables["ticks"].rows
+            message = f"{self._path}: its end is damaged, as by a power cut, so only its first {kept} ticks are read"
+            warnings.warn(message, SpincountWarning, stacklevel=2)
+        return tables
 
     def blocks(self, start: int = 0, stop: int | None = None, size: int = READ_TICKS) -> Iterator[np.ndarray]:
         """The ticks from `start` up to `stop`, `size` at a time."""
@@ -62,6 +95,8 @@ class Run:
                 block = self._tables["ticks"].read(first, min(first + size, stop))
                 plausible = np.maximum(abs(block["drive"]), abs(block["trim"])) < 2
                 plausible &= (abs(block["mx"]) < 1e18) & (abs(block["my"]) < 1e18)
+                if not self._digest:  # a stretch of zeros shows as 0 K
+                    plausible &= (block["temperature_k"] > 0) | (block["lost"] != 0) | (block["missed"] != 0)
                 if not (plausible := plausible & (block["phase"] < len(self.header.phases))).all():
                     raise ValueError(f"tick {first + plausible.argmin()} holds an impossible value")
             yield block
@@ -79,6 +114,16 @@ class Run:
         with _reading(self._path):
             self._source.seek(0)
             return hashlib.file_digest(self._source, "sha256").hexdigest()
+
+
+def _read_digest(file: h5py.File, source: io.FileIO) -> Digest | None:
+    """Version 1 had none."""
+    if b"digest" not in file.id:
+        return None
+    try:
+        return Digest.model_validate_json(read_text(file, source, "digest", TEXT_BYTES["digest"]))
+    except ValueError:
+        raise ValueError("its digest cannot be read") from None
 
 
 def _parse(text: bytes) -> Any:
@@ -103,18 +148,19 @@ def _reading(path: Path) -> Iterator[None]:
 
 
 @contextmanager
-def open_run(path: Path) -> Iterator[Run]:
+def open_run(path: Path, *, quick: bool = False) -> Iterator[Run]:
+    """Refuses a damaged file. If `quick`, the tables are not read through, and only the rest can be trusted."""
     with _reading(path):
         if not path.is_file():
             raise InputError(f"{path}: no such run file")
         source = path.open("rb", buffering=0)
     with source:
-        yield _open(source, path)
+        yield _open(source, path, quick)
 
 
-def _open(source: io.FileIO, path: Path) -> Run:
+def _open(source: io.FileIO, path: Path, quick: bool) -> Run:
     for _ in range(_OPEN_ATTEMPTS - 1):  # a writer may have grown the index between two of HDF5's reads
         with suppress(InputError), _reading(path):
-            return Run(source, path)
+            return Run(source, path, quick)
     with _reading(path):
-        return Run(source, path)
+        return Run(source, path, quick)

@@ -4,16 +4,19 @@ import errno
 import os
 import secrets
 import shutil
+import threading
 import warnings
+import zlib
 from collections.abc import Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import h5py
 import numpy as np
 
-from controller.files.outputs import refuse_existing, writing
+from controller.files.outputs import NO_ROOM, name_new, refuse_existing, sync_name, writing
 from controller.results.result import Result
+from controller.runfile.digest import Digest
 from controller.runfile.header import Header
 from controller.runfile.layout import FORMAT, READ_TICKS, STORED_ESTIMATE, STORED_TICK, TABLES, TEXT_BYTES
 from controller.runfile.ordered_file import PAGE_BYTES, OrderedFile
@@ -21,6 +24,7 @@ from firmware_bridge.errors import InstrumentFault, SpincountWarning
 
 # Left free for the rest of the system, and for file systems that need new blocks to overwrite old ones.
 RESERVE_BYTES = 4 << 20
+SYNC_EVERY_S = 1.0
 
 
 class RunWriter:
@@ -29,7 +33,7 @@ class RunWriter:
     def __init__(self, path: Path, header: Header) -> None:
         refuse_existing(path)
         self._path = path.absolute()
-        self._ticks = 0
+        self._closing, self._noting = threading.Event(), threading.Lock()
         self._failure: OSError | None = None
         scratch = path.with_name(f".{secrets.token_hex(8)}.part")
         with writing(path), ExitStack() as stack:
@@ -47,10 +51,19 @@ class RunWriter:
                     )
                 )
                 self._lay_out(header)
-                _name(scratch, path)
+                name_new(scratch, path)
             finally:
                 scratch.unlink(missing_ok=True)
+            sync_name(path)
             self._open = stack.pop_all()
+        # In a thread, so that a slow disk holds nothing up, and a block is synced even if the next is long in coming.
+        self._syncing = threading.Thread(target=self._keep_syncing, name="sync", daemon=True)
+        self._syncing.start()
+
+    @property
+    def ticks(self) -> int:
+        """How many the file holds."""
+        return self._digest.written["ticks"].rows
 
     def _lay_out(self, header: Header) -> None:
         file = self._file
@@ -65,6 +78,32 @@ class RunWriter:
         }
         file.flush()
         self._disk.commit()
+        self._digest = Digest(header=zlib.crc32(text))
+        self._appended = dict(self._digest.written)
+        self._note()
+        self._disk.sync()
+
+    def _note(self, **changes: object) -> None:
+        """Rewrites the digest, which fits one sector of the disk."""
+        with self._noting:
+            digest = self._digest.model_copy(update=changes)
+            text = digest.model_dump_json().encode().ljust(TEXT_BYTES["digest"], b"\0")
+            self._disk.write_through(self._text_addresses["digest"], text)
+            self._digest = digest
+
+    def _keep_syncing(self) -> None:
+        while not self._closing.wait(SYNC_EVERY_S):
+            self.sync()
+
+    def sync(self) -> None:
+        """After this, what was flushed outlives a power cut. A failure is raised by the next `append_ticks`."""
+        if not self._failure and (written := self._digest.written) != self._digest.synced:
+            try:
+                self._disk.sync()
+                self._note(synced=written)
+                self._disk.sync()
+            except OSError as error:
+                self._failure = error
 
     def _require_room(self) -> None:
         if shutil.disk_usage(self._path.parent).free < RESERVE_BYTES:
@@ -76,15 +115,12 @@ class RunWriter:
             self._require_room()
         except OSError as error:
             self._failure = error
+        expected = self.ticks + len(ticks)
         self._append("ticks", ticks[list(STORED_TICK.fields or ())].astype(STORED_TICK))
         self.flush()
-        if failure := self._failure:
-            full = failure.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
-            cause, fix = ("is full", "free some space") if full else ("cannot be written", "check it")
-            raise InstrumentFault(
-                f"the disk of {self._path.parent} {cause} ({failure.strerror}). The run so far is kept; {fix}"
-            )
-        self._ticks += len(ticks)
+        if (failure := self._failure) and self.ticks < expected:
+            fix = NO_ROOM.get(failure.errno or 0, "check the disk")
+            raise InstrumentFault(f"{self._path} cannot be written ({failure.strerror}); {fix}. The run so far is kept")
 
     def append_estimate(self, ticks: int, concentration_mM: float, std_error_mM: float) -> None:
         self._append("estimates", np.array([(ticks, concentration_mM, std_error_mM)], STORED_ESTIMATE))
@@ -95,14 +131,17 @@ class RunWriter:
     def _append(self, name: str, rows: np.ndarray) -> None:
         if not self._failure:
             table = self._tables[name]
-            start = len(table)
+            rows = rows.astype(TABLES[name][0], copy=False)
+            start = self._appended[name].rows
             table.resize((start + len(rows),))
             table[start:] = rows
+            self._appended[name] = self._appended[name].extended(rows)
 
-    def reread(self) -> Iterator[np.ndarray]:
-        """The ticks written so far, a block at a time."""
-        for first in range(0, self._ticks, READ_TICKS):
-            yield self._tables["ticks"][first : min(first + READ_TICKS, self._ticks)]
+    def reread(self, stop: int | None = None) -> Iterator[np.ndarray]:
+        """The ticks written so far, or those before `stop`, a block at a time."""
+        stop = self.ticks if stop is None else stop
+        for first in range(0, stop, READ_TICKS):
+            yield self._tables["ticks"][first : min(first + READ_TICKS, stop)]
 
     def flush(self) -> None:
         """After this, what was appended outlives the process. A failure is raised by the next `append_ticks`."""
@@ -110,33 +149,40 @@ class RunWriter:
             self._file.flush()
             try:
                 self._disk.commit()
+                self._note(written=dict(self._appended))
             except OSError as error:
                 self._failure = error
 
-    def close(self, result: Result, traffic: str) -> None:
-        if result.fault:
-            result = result.model_copy(update={"fault": result.fault[:4000]})
-        texts = {
-            "traffic": traffic.replace("\0", "").encode()[-TEXT_BYTES["traffic"] :].decode(errors="ignore"),
-            "result": result.model_dump_json() + "\n",  # the line's end shows that it is whole
-        }
+    def close(self, result: Result | None, traffic: str) -> None:
+        """Without a result the run stays unfinished."""
+        self._closing.set()
+        self._syncing.join()
         with self._open:
             self.flush()
+            with suppress(OSError):
+                self._disk.trim()
             try:
-                for name, text in texts.items():
-                    self._disk.write_through(self._text_addresses[name], text.encode()[: TEXT_BYTES[name]])
+                kept = traffic.replace("\0", "").encode()[-TEXT_BYTES["traffic"] :].decode(errors="ignore")
+                self._store("traffic", kept)
+                crc = self._store("result", _line(result)) if result else None
+                self._disk.sync()
+                self._note(synced=self._digest.written, result=crc)
+                self._disk.sync()
             except OSError as error:
                 message = f"{self._path}: the result was not stored ({error.strerror}); `spincount reanalyse` gives it"
                 warnings.warn(message, SpincountWarning, stacklevel=2)
 
+    def _store(self, name: str, text: str) -> int | None:
+        """Gives its checksum, if it had room."""
+        data = text.encode()
+        self._disk.write_through(self._text_addresses[name], data[: TEXT_BYTES[name]])
+        return zlib.crc32(data) if len(data) <= TEXT_BYTES[name] else None
+
+
+def _line(result: Result) -> str:
+    """The line's end shows a reader with no digest that it is whole."""
+    return result.model_copy(update={"fault": result.fault and result.fault[:4000]}).model_dump_json() + "\n"
+
 
 def _text(text: bytes, size: int) -> np.ndarray:
     return np.array(text, h5py.string_dtype("utf-8", size))
-
-
-def _name(scratch: Path, path: Path) -> None:
-    try:
-        os.link(scratch, path)  # unlike a rename, it cannot replace a file
-    except OSError:  # FAT has no links
-        refuse_existing(path)
-        scratch.rename(path)

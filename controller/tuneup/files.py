@@ -7,12 +7,14 @@ from typing import NamedTuple, Self
 
 import tomli_w
 
-from controller.files.outputs import refuse_existing, replacing, writing
+from controller.files.kinds import FIGURE, Kind
+from controller.files.outputs import check_target, saving, writing
 from firmware_bridge.errors import InputError
 from firmware_bridge.rig import Rig
 from sim.sample import Sample
 
 _HEADING = b"# Written by `spincount tune-up`"
+_TUNED = Kind("a tune-up", (".toml",), _HEADING)
 
 
 class Targets(NamedTuple):
@@ -31,17 +33,11 @@ class Targets(NamedTuple):
         with writing(rig):
             tempfile.TemporaryFile(dir=rig.parent).close()
             for path in targets:
-                if not (path.is_file() and (path.suffix == ".png" or _tuned_before(path))):
-                    refuse_existing(path)
+                check_target(path, FIGURE if path.suffix == ".png" else _TUNED)
         return targets
 
     def write(self, rig: Rig, sample: Sample) -> None:
         heading = _HEADING + f" on {datetime.now(UTC):%Y-%m-%d at %H:%M} UTC.\n".encode()
-        with replacing(self.rig) as rig_scratch, replacing(self.sample) as sample_scratch:
+        with saving(self.rig, _TUNED) as rig_scratch, saving(self.sample, _TUNED) as sample_scratch:
             for scratch, model in ((rig_scratch, rig), (sample_scratch, sample)):
                 scratch.write_bytes(heading + tomli_w.dumps(model.model_dump(exclude_none=True)).encode())
-
-
-def _tuned_before(path: Path) -> bool:
-    with path.open("rb") as existing:
-        return existing.read(len(_HEADING)) == _HEADING

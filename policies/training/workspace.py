@@ -66,7 +66,10 @@ def save_whole(path: Path, content: bytes) -> None:
     with writing(path):
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
-            partial.write_bytes(content)
+            with partial.open("wb") as file:
+                file.write(content)
+                file.flush()
+                os.fsync(file.fileno())  # or a power cut could leave the name on an empty file
             partial.replace(path)
         finally:
             partial.unlink(missing_ok=True)

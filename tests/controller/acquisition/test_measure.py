@@ -158,7 +158,8 @@ def test_the_run_file_holds_its_provenance_and_not_the_truth(spincount, tmp_path
 
 def test_nothing_overwrites_a_run_file(spincount, tmp_path):
     run = tmp_path / "run.png"
-    spincount("measure", "--seconds", 0.1, "--out", run)
+    spincount("measure", "--seconds", 0.1, "--out", run.with_suffix(".h5"))
+    run.with_suffix(".h5").rename(run)
     before = run.read_bytes()
     for command in (("measure", "--out", run), ("export", run, "--to", run), ("plot", run)):
         outcome = spincount(*command)

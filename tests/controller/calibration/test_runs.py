@@ -32,6 +32,7 @@ def test_a_guided_calibration_rescales_runs_and_is_refused_elsewhere(spincount, 
     assert result["atoms_mM"] == pytest.approx(8 * result["concentration_mM"])
     with h5py.File("a.h5", "r+") as killed:
         killed["result"][...] = np.zeros_like(killed["result"])
+        del killed["digest"]
     again = spincount("quantify", "a.h5", "--calibration", "cal", "--json").result
     assert again["concentration_mM"] == pytest.approx(result["concentration_mM"])
     blank = spincount("measure", *using, "--truth", "concentration_mM=0")

@@ -22,7 +22,9 @@ def stored(header, home):
     def write(name, ticks=10, result=None, **changes):
         path, changed = home / "runs" / f"{name}.h5", header.model_copy(update=changes)
         writer = RunWriter(path, changed)
-        writer.append_ticks(np.zeros(ticks, TICK))
+        rows = np.zeros(ticks, TICK)
+        rows["temperature_k"] = changed.rig.temperature_k
+        writer.append_ticks(rows)
         writer.close(Analysis(changed, str(path)).result().model_copy(update=result or {}), "")
         return path
 

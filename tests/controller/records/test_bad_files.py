@@ -79,10 +79,12 @@ def test_a_hostile_file_is_refused_by_name(spincount, stored, tmp_path, cause):
     assert {run.name: run.state for run in list_runs()} == {"good": "invalid", "bad": "unreadable"}
 
 
-@pytest.mark.parametrize(("field", "value"), [("phase", 9), ("mx", np.nan), ("drive", 1e30)])
+@pytest.mark.parametrize(("field", "value"), [("phase", 9), ("mx", np.nan), ("drive", 1e30), ("temperature_k", 0)])
 def test_an_impossible_tick_is_named(spincount, stored, field, value):
     with h5py.File(bad := stored("bad"), "r+") as file:
         ticks = file["ticks"][:]
+        del file["digest"]
+        ticks["temperature_k"] = 295
         ticks[field][7] = value
         file["ticks"][:] = ticks
     outcome = spincount("reanalyse", bad)

@@ -31,10 +31,16 @@ def ticks_in(path):
     """How many, once both readers have found each in its place."""
     with open_run(path) as run, h5py.File(path) as plain:
         ours = np.concatenate([np.zeros(0, STORED_TICK), *run.blocks()])
-        assert ours.tobytes() == plain["ticks"][:].tobytes()
-        assert run.estimates().tobytes() == plain["estimates"][:].tobytes()
+        theirs = plain["ticks"][:]  # a block ahead, until the digest is written
+        assert theirs.tobytes().startswith(ours.tobytes()) and (theirs["mx"] == 1 + np.arange(len(theirs))).all()
+        assert plain["estimates"][:].tobytes().startswith(run.estimates().tobytes())
         assert (ours["mx"] == 1 + np.arange(len(ours))).all() and (run.estimates()["concentration_mM"] == 57).all()
         return len(ours)
+
+
+@pytest.fixture(autouse=True)
+def no_timed_sync(monkeypatch):
+    monkeypatch.setattr("controller.runfile.writer.SYNC_EVERY_S", None)
 
 
 @pytest.fixture
@@ -132,7 +138,6 @@ def test_a_failed_write_keeps_the_earlier_ticks_and_the_result(tmp_path, header,
 
 
 def test_a_file_size_limit_stops_the_run_with_the_coil_off(spincount, monkeypatch, tmp_path):
-    spincount("measure", "--seconds", 0.01)  # so that no compiled code is stored under the limit
     order, close, store = [], SimulatedBackend.close, RunWriter.close
     monkeypatch.setattr(SimulatedBackend, "close", lambda self: (order.append("coil off"), close(self)))
     monkeypatch.setattr(RunWriter, "close", lambda *given: (order.append("result"), store(*given)))
@@ -142,7 +147,8 @@ def test_a_file_size_limit_stops_the_run_with_the_coil_off(spincount, monkeypatc
         outcome = spincount("measure", "--seconds", 60, "--out", tmp_path / "run.h5", "--seed", 1, "--json")
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
-    assert outcome.status == 1 and "is full" in outcome.err and order[:2] == ["coil off", "result"]
+    assert outcome.status == 1 and "file size limit" in outcome.err and order[:2] == ["coil off", "result"]
+    assert "is full" not in outcome.err
     with h5py.File(tmp_path / "run.h5") as plain:
         assert len(plain["ticks"]) == outcome.result["ticks"] > 10_000
         assert json.loads(plain["result"][()]) == outcome.result

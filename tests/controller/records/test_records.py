@@ -45,6 +45,7 @@ def measure(spincount):
 def forget_result(path):
     with h5py.File(path, "r+") as file:
         file["result"][()] = b""
+        del file["digest"]
 
 
 def test_runs_are_listed_newest_first_and_filtered(spincount, stored, header):
