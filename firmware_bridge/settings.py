@@ -4,6 +4,7 @@ import difflib
 import math
 import re
 import tomllib
+import warnings
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any, ClassVar, TypeVar
@@ -11,7 +12,7 @@ from typing import Any, ClassVar, TypeVar
 from charset_normalizer import from_bytes
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
-from firmware_bridge.errors import InputError
+from firmware_bridge.errors import InputError, SpincountWarning
 
 MAX_TOML_BYTES = 1 << 20
 # The first encoding that decodes it wins. Left to judge which text looks more like prose, the library garbles "0°C".
@@ -142,11 +143,15 @@ def _syntax_hint(text: str, message: str) -> str:
 
 
 def parse_pairs(pairs: Iterable[str], option: str) -> dict[str, str]:
-    """The KEY=VALUE arguments of a repeatable option; the last of a key wins."""
-    values = {}
+    """The KEY=VALUE arguments of a repeatable option; the last of a key wins, with a warning."""
+    values: dict[str, str] = {}
     for pair in pairs:
         key, equals, value = pair.partition("=")
         if not equals:
             raise InputError(f"{option} {pair}: write it as KEY=VALUE")
-        values[key.strip().lower()] = value.strip()
+        name, value = key.strip().lower(), value.strip()
+        if values.get(name, value) != value:
+            message = f"{option} {key.strip()} is given as {values[name]} and as {value}; only the last is used"
+            warnings.warn(message, SpincountWarning, stacklevel=2)
+        values[name] = value
     return values

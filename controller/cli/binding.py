@@ -3,6 +3,7 @@
 import inspect
 import json
 import logging
+import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from datetime import datetime
 from enum import StrEnum
@@ -10,11 +11,13 @@ from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, Union, cast, get_args, get_origin
 
 import typer
+from typer.core import TyperCommand
 
 from controller.acquisition.logs import start_logging
 from controller.cli.printing import show
 from controller.commands.keywords import option_of
 from controller.results.outcome import Outcomes, Stopped
+from firmware_bridge.errors import SpincountWarning
 from firmware_bridge.settings import parse_pairs
 
 _TIMES = ["%Y-%m-%d", *(f"%Y-%m-%d{gap}%H:%M{rest}" for gap in "T " for rest in ("", ":%S", ":%S%z", ":%S.%f%z"))]
@@ -28,6 +31,19 @@ def _be_verbose(asked: bool) -> None:
 
 Verbose = Annotated[bool, typer.Option("--verbose", callback=_be_verbose, help="Log each step to standard error.")]
 _Json = Annotated[bool, typer.Option("--json", help="Print results as JSON, one object a line.")]
+
+
+class _Command(TyperCommand):
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        """Warns of an option that takes one value and was given several."""
+        values, _, given = self.make_parser(ctx).parse_args(args=list(args))
+        for option in dict.fromkeys(given):
+            if given.count(option) > 1 and not option.multiple and not getattr(option, "is_flag", False):
+                message = (
+                    f"{option.opts[0]} is given more than once; only the last, {values[str(option.name)]}, is used"
+                )
+                warnings.warn(message, SpincountWarning, stacklevel=1)
+        return super().parse_args(ctx, args)
 
 
 def add_command(app: typer.Typer, name: str, function: Callable[..., Any], judged: bool = True) -> None:
@@ -51,7 +67,7 @@ def add_command(app: typer.Typer, name: str, function: Callable[..., Any], judge
 
     run.__signature__ = inspect.Signature(flags)  # type: ignore[attr-defined]
     run.__annotations__ = {flag.name: flag.annotation for flag in flags}
-    app.command(name, help=inspect.cleandoc(function.__doc__ or "").partition("\n\n")[0])(run)
+    app.command(name, cls=_Command, help=inspect.cleandoc(function.__doc__ or "").partition("\n\n")[0])(run)
 
 
 def _kinds(parameter: inspect.Parameter) -> list[Any]:

@@ -11,8 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from controller.files import units
-from controller.files.numbers import parse_number as parse_number
-from controller.files.numbers import to_number
+from controller.files.numbers import AMBIGUOUS, to_number
 from controller.files.sheet import MAX_TITLE_LINES, Sheet, are_units, split_cells, split_names, split_quantity
 from firmware_bridge.errors import InputError
 
@@ -118,6 +117,7 @@ class Table:
         if (
             len(cells) > len(self._names)
             or not are_units(["#"] * line.lstrip('" ').startswith("#") + cells)
+            or not (any(cell for column, cell in read if not column.text) or any(units.size(cell, "s") for cell in cells))
             or any(re.search(r"[./\\\d]", cell) for column, cell in read if column.text)
         ):
             return [""] * len(self._names)
@@ -150,14 +150,12 @@ class Table:
         sized = (units.size(unit, base) or 1.0) / asked_size if base and unit else 1.0
         known = bool(unit or not base or column.share or column.assume_unit)
 
+        doubtful = {".", ","}  # before three digits, until the table has shown it to be the decimal mark
+
         def read(cell: str, line: int) -> float:
             try:  # nearly every cell is plain, and there may be millions
-                if (
-                    known
-                    and math.isfinite(value := float(cell))
-                    and "_" not in cell
-                    and "." not in cell.rstrip()[-4:-3]
-                ):
+                value = float(cell.replace(",", "."))
+                if known and math.isfinite(value) and "_" not in cell and cell.rstrip()[-4:-3] not in doubtful:
                     return value * sized
             except ValueError:
                 pass
@@ -171,6 +169,8 @@ class Table:
             except InputError as error:
                 raise InputError(f"{where}: {error}") from None
             value = self._sheet.number(cell, where)
+            if (doubt := AMBIGUOUS.fullmatch(cell)) and abs(value) < 1000:
+                doubtful.discard(doubt[1])
             if not known:
                 raise InputError(
                     f"{self._header}: the column {self._names[at]!r} has no unit; name it {column.name}, or put "

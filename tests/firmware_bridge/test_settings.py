@@ -1,11 +1,12 @@
 from contextlib import suppress
 
 import pytest
-from hypothesis import given
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from firmware_bridge import InputError, Rig, load_rig
 from firmware_bridge.rig import PRESETS
+from firmware_bridge.settings import read_text
 
 PAPER = (PRESETS / "paper.toml").read_text()
 
@@ -44,3 +45,21 @@ def test_any_damage_gives_a_rig_or_a_message(tmp_path_factory, at, cut, inserted
     path.write_bytes(PAPER.encode()[:at] + inserted + PAPER.encode()[at + cut :])
     with suppress(InputError):
         assert isinstance(load_rig(path), Rig)
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16", "utf-16-be"])
+def test_a_rig_opens_in_the_encodings_of_windows(tmp_path, encoding):
+    mark = "\ufeff" * encoding.endswith("be")
+    (tmp_path / "rig.toml").write_text(f'{mark}name = "Müller"\nnoise = 5  # µV at 25 °C', encoding=encoding)
+    rig = load_rig(tmp_path / "rig.toml")
+    assert (rig.name, rig.noise) == ("Müller", 5)
+
+
+@settings(derandomize=True, deadline=None)
+@given(st.text("01.,;#= \nCaéüµ°±²€–−水Ж", max_size=30), st.sampled_from(["utf-8", "utf-8-sig", "utf-16"]))
+@example("0°C", "utf-8")
+@example("MüllerMüller", "utf-8")
+def test_unicode_is_never_taken_for_a_code_page(tmp_path_factory, text, encoding):
+    path = tmp_path_factory.getbasetemp() / "text"
+    path.write_bytes(text.encode(encoding))
+    assert read_text(path, 1000) == text

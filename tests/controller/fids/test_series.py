@@ -98,3 +98,10 @@ def test_a_sample_comes_from_the_strongest_row(spincount, recorder, tmp_path):
 def test_the_public_series(public):
     assert fit_series("nutation", public / "series/nutation_19f_659").nutation_hz == pytest.approx(1010.6, abs=5.7)
     assert fit_series("recovery", public / "series/inversion_recovery_1h_15").t1_s == pytest.approx(2.21, rel=0.05)
+
+
+@pytest.mark.parametrize("header", ["Time (ms),Amplitude (a.u.)", "time,amplitude\nms,V"])
+def test_a_table_may_be_in_milliseconds(tmp_path, header):
+    table = np.column_stack([100 * STEPS, DECAY])
+    np.savetxt(tmp_path / "echoes.csv", table, delimiter=",", header=header, comments="")
+    assert fit_series("decay", tmp_path / "echoes.csv").t2_s == pytest.approx(0.4)

@@ -43,6 +43,9 @@ def test_layouts(recorder, heading, row, decimal):
         ("sw = 5,000\n", "{re} {im}\n", ".", "thousands"),
         ("sw = 20 ppm\n", "{re} {im}\n", ".", "unknown unit"),
         ("sw = 1000\ntime_s re im\n", "{t} {re} {im}\n", ".", "2000 points a second"),
+        ("time (ticks),re,im\n", "{t},{re},{im}\n", ".", "cannot be read in 'ticks'"),
+        ("time_s,re,im\nms,V,V\n", "{t},{re},{im}\n", ".", "'ms' under it"),
+        ("t,re (mV),im (V)\n", "{t},{re},{im}\n", ".", "mV and V"),
         ("points = 256\n", "{t} {re} {im}\n", ".", "of 256 declared"),
         ("", "{t:.3f} {re} {im}\n", ".", "rise evenly"),
     ],
@@ -88,3 +91,15 @@ def test_a_magnetometer_line_is_found_amid_hum(spincount, tmp_path):
     assert line["t2_s"] == pytest.approx(0.9, rel=0.02)
     assert result["spectrometer_mhz"] == pytest.approx(2123.4e-6, rel=1e-4)
     assert len(result["interference_hz"]) == 10
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "cp1252"])
+@pytest.mark.parametrize(
+    "heading", ["Time (ms);Real (µV);Imag (µV)\n", "time;real;imag\n[ms];µV;µV\n", "x;a;b\nms;;\n"]
+)
+def test_units_and_the_encodings_of_windows(recorder, heading, encoding):
+    points = recorder.points(count=200)
+    path = recorder.text(points, heading, "{ms};{re};{im}\n", ",")
+    path.write_text(path.read_text(), encoding=encoding)
+    fid = read_fid(path, STATED)
+    assert (fid.points, fid.spectral_width_hz) == (pytest.approx(points), pytest.approx(2000))

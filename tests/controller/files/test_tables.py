@@ -165,6 +165,7 @@ def test_the_rest_of_a_table_settles_a_cell(tmp_path, text, expected):
         ("file,concentration_mM\n,µM\na,1\n", "unit 'µM' under it"),
         ("file,concentration_mM\na.h5,mM\nb.h5,1\n", "line 2: .*not a number"),
         ("file,concentration_mM\na,1\nb,1 ms\n", "line 3: .*not a number"),
+        ("file,concentration_mM\nblank,\nb,1\n", "line 2: .*empty"),
         ("file,concentration_mM\n#2.h5\nb,1\n", "line 2: .*empty"),
     ],
 )
