@@ -4,7 +4,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from controller.files.tables import parse_number
+from controller.files.numbers import parse_number
 from firmware_bridge.errors import InputError
 
 

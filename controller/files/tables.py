@@ -117,7 +117,9 @@ class Table:
         if (
             len(cells) > len(self._names)
             or not are_units(["#"] * line.lstrip('" ').startswith("#") + cells)
-            or not (any(cell for column, cell in read if not column.text) or any(units.size(cell, "s") for cell in cells))
+            or not (
+                any(cell for column, cell in read if not column.text) or any(units.size(cell, "s") for cell in cells)
+            )
             or any(re.search(r"[./\\\d]", cell) for column, cell in read if column.text)
         ):
             return [""] * len(self._names)

@@ -16,7 +16,7 @@ from controller.fids.formats.acquisition import (
 )
 from controller.fids.formats.labels import Labels, read_blocks
 from controller.fids.recording import Recording
-from controller.files.tables import parse_number
+from controller.files.numbers import parse_number
 from firmware_bridge.errors import InputError
 from sim.nuclei import NUCLEI
 

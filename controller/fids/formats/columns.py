@@ -9,7 +9,7 @@ import numpy as np
 
 from controller.fids.fid import MAX_POINTS
 from controller.files.numbers import NO_VALUE
-from controller.files.sheet import BLANK, MAX_TITLE_LINES, Sheet, are_units, split_cells, split_names
+from controller.files.sheet import BLANK, MAX_TITLE_LINES, Sheet, are_units, split_cells, split_names, split_quantity
 from controller.files.units import bare_unit, base_of, size, split_unit
 from firmware_bridge.errors import InputError
 
@@ -51,6 +51,11 @@ def read_columns(path: Path) -> Columns:
     names = _names(path, heading, separator, width)
     # A column of words is a remark.
     kept = [at for at in range(width) if any(_holds_number(_cells(line, separator)[at : at + 1]) for line in body)]
+    units = [split_quantity(cell)[1] for cell in _cells(body[-1], separator)]
+    if any(units):
+        names = [
+            _with_unit(path, *pair) for pair in zip(names if len(names) == width else [""] * width, units, strict=True)
+        ]
     names = [names[at] for at in kept] if len(names) == width else []
     if not kept:
         raise InputError(f"{path}, line {top[start][0]}: no column of numbers; separate them by commas or semicolons")
@@ -63,7 +68,7 @@ def read_columns(path: Path) -> Columns:
                 f"{where}: {len(cells)} cells where other rows have {width}; mend or delete the row, and with decimal "
                 "commas separate the columns by semicolons"
             )
-        values.extend(sheet.number(cells[at], where) for at in kept)
+        values.extend(sheet.number(cells[at].removesuffix(units[at]).rstrip(), where) for at in kept)
         numbers.append(number)
     maybe_decimals = all(re.fullmatch(r"-?\d+,\d+", line) for line in body)
     return Columns(heading, names, np.reshape(values, (-1, len(kept))), np.array(numbers), maybe_decimals)

@@ -169,3 +169,8 @@ def test_scans_that_cannot_be_corrected_for_must_be_equal():
     facts = {"nucleus": "1H", "spectrometer_mhz": 60, "sequence": None, "window_ppm": (1, 2), "corrected_for": ()}
     few, many = (FidScope(**facts, unscaled_scans=scans) for scans in (4, 16))
     assert few.difference(few) is None and "4 scans, not 16" in few.difference(many)
+
+
+def test_a_row_that_was_commented_out_stays_out_and_is_named(calibrate):
+    outcome = calibrate("--window", WINDOW, "--through-zero", rows="fids/1,1\n#fids/0.5,7\nfids/2,2")
+    assert outcome.status == 0 and "line 3: #fids/0.5 is taken as a comment" in outcome.err

@@ -22,6 +22,7 @@ STATED = Stated(nucleus="1H", spectrometer_mhz=100)
         ("sw_hz,2000\n,re,im\n", "{n}, {re}, {im}\n", "."),
         ("# fs = 2000\n", " ({re}{im:+}j)\n", "."),
         ("2024-05-01 ethanol, 16 scans\n16 scans\nt,re,im,note\n", "{t},{re},{im},first try\n", "."),
+        ("t;re;im\n", "{ms} ms;{re} V;{im} V\n", ","),
         (",time_s,real,imag\n", "{n},{t},{re},{im}\n", "."),
     ],
 )
