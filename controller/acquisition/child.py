@@ -9,6 +9,7 @@ from collections.abc import Callable, Sequence
 from multiprocessing.connection import Connection, Pipe
 from typing import Any
 
+from controller.acquisition.interrupts import unclaimed_signals
 from controller.acquisition.logs import start_logging
 
 NICENESS = 10  # of everything but the loop, which comes first
@@ -26,7 +27,7 @@ class Child:
         self.connection, theirs = Pipe()
         with theirs:
             self._process = subprocess.Popen(
-                [sys.executable, "-P", "-m", __name__, str(theirs.fileno()), str(0 if runs_loop else NICENESS)],
+                [sys.executable, "-P", "-m", __name__, str(theirs.fileno()), str(int(runs_loop))],
                 stdin=subprocess.DEVNULL,
                 pass_fds=[theirs.fileno(), *descriptors],
                 start_new_session=True,
@@ -39,8 +40,11 @@ class Child:
 
 
 def _main() -> None:
-    signal.signal(signal.SIGTERM, signal.SIG_IGN)  # a service manager signals everyone; the parent decides
-    os.nice(int(sys.argv[2]))
+    runs_loop = int(sys.argv[2])
+    # A service manager signals everyone, and the parent decides. One that runs a loop catches the others itself.
+    for number in {signal.SIGTERM} if runs_loop else {signal.SIGINT, *unclaimed_signals()}:
+        signal.signal(number, signal.SIG_IGN)
+    os.nice(0 if runs_loop else NICENESS)
     with Connection(int(sys.argv[1])) as connection:
         log_level, target, arguments = connection.recv()
         start_logging(log_level)

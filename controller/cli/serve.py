@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Annotated, Unpack
 
+from controller.acquisition.interrupts import handling, unclaimed_signals
 from controller.acquisition.options import (
     Calibrated,
     Option,
@@ -38,7 +39,7 @@ def serve(
     # uvicorn raises its signal again once it has stopped, and SIGTERM would then skip the wait for the run file.
     before = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        with suppress(KeyboardInterrupt):
+        with suppress(KeyboardInterrupt), handling(unclaimed_signals(), lambda: signal.raise_signal(signal.SIGTERM)):
             run_daemon(Instrument(described(**options)), host, port, allow_host or [])
     finally:
         signal.signal(signal.SIGTERM, before)

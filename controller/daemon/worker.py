@@ -9,6 +9,7 @@ from pathlib import Path
 from threading import Event
 from typing import NamedTuple
 
+from controller.acquisition.interrupts import stop_on_signals
 from controller.acquisition.series import measure_series
 from controller.daemon.orders import Instrument, Order
 from controller.results.result import Result
@@ -42,7 +43,8 @@ def measure_order(daemon: Connection, instrument: Instrument, order: Order, numb
         setup = instrument.setup(order)
         measuring = True
         seed = None if (first := instrument.options["seed"]) is None else first + number - 1
-        (result,) = measure_series(setup, stop, seed=seed, status_files=(status_file,))
+        with stop_on_signals(stop):
+            (result,) = measure_series(setup, stop, seed=seed, status_files=(status_file,))
         outcome = Outcome(result, result.fault, "interrupted" in result.flags)
     except (InputError, InstrumentFault) as error:
         outcome = Outcome(problem=str(error))

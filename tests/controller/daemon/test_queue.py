@@ -74,14 +74,14 @@ def test_stop_spares_a_process_that_inherited_a_dead_runs_number(launch, tmp_pat
     assert stop_runs(tmp_path / "status") == 0 and bystander.poll() is None
 
 
-@pytest.mark.parametrize("ending", [signal.SIGKILL, signal.SIGTERM])
+@pytest.mark.parametrize("ending", [signal.SIGKILL, signal.SIGTERM, signal.SIGQUIT, signal.SIGTSTP])
 def test_no_measurement_outlives_the_daemon(serve, ending):
     daemon = serve()
     daemon.queue(seconds=600)
     daemon.queue(seconds=600)
     run_file = daemon.await_ticks()["result"]["run_file"]
     daemon.process.send_signal(ending)
-    if ending == signal.SIGTERM:
+    if ending != signal.SIGKILL:
         assert daemon.process.wait() == 0
     else:
         assert "Traceback" not in daemon.process.stderr.read()  # which ends with the last process that shares it
