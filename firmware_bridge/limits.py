@@ -1,4 +1,4 @@
-"""The gate between any method and the coil: amplitude, step and heating."""
+"""The gate between any method and the coils: amplitude, step and heating."""
 
 import math
 
@@ -10,6 +10,9 @@ from firmware_bridge.rig import Rig
 # Heat is summed in buckets. The open bucket and this many full ones cover at least the
 # window, so no window of that length, wherever it starts, exceeds the budget.
 HEAT_BUCKETS = 50
+# The pre-polariser's heat is a whole number, so that host and board agree to the tick. A tick on adds this much.
+POLARISE_TICK_HEAT = 1024
+_MOST_COOLING = 2**32 - 1  # over a minute's heat
 
 GATE = np.dtype(
     [
@@ -22,8 +25,29 @@ GATE = np.dtype(
         ("bucket", np.int64),
         ("ticks_in_bucket", np.int64),
         ("buckets", np.float64, HEAT_BUCKETS + 1),
-    ]
+        ("polarise_budget", np.int64),
+        ("polarise_cooling", np.int64),
+        ("polarise_heat", np.int64),
+        ("polarise_cut", np.bool_),
+    ],
+    align=True,
 )
+
+
+def longest_polarising_ticks(rig: Rig) -> int:
+    """From cold."""
+    return math.floor(rig.max_polarise_s / rig.tick_s)
+
+
+def polarise_cooling(rig: Rig) -> int:
+    """The heat that a tick off takes away: at the rig's duty, just what the ticks on add."""
+    duty = rig.polarise_duty
+    return min(math.floor(POLARISE_TICK_HEAT * duty / (1 - duty)), _MOST_COOLING) if duty < 1 else _MOST_COOLING
+
+
+def polarise_rest_s(rig: Rig) -> float:
+    """How long the pre-polariser takes to cool from its limit."""
+    return rig.max_polarise_s * POLARISE_TICK_HEAT / polarise_cooling(rig)
 
 
 def new_gates(rig: Rig, count: int = 1) -> np.ndarray:
@@ -34,6 +58,8 @@ def new_gates(rig: Rig, count: int = 1) -> np.ndarray:
     gates["max_step"] = rig.max_step
     gates["heat_budget"] = rig.max_mean_square * window_ticks if rig.max_mean_square < 1 else math.inf
     gates["bucket_ticks"] = math.ceil(window_ticks / HEAT_BUCKETS)
+    gates["polarise_budget"] = longest_polarising_ticks(rig) * POLARISE_TICK_HEAT
+    gates["polarise_cooling"] = polarise_cooling(rig)
     return gates
 
 
@@ -59,6 +85,16 @@ def limit(gate: np.void, wanted: float) -> float:
 
 
 @tick_function
+def limit_polarising(gate: np.void, wanted: bool) -> bool:
+    """Whether the pre-polariser is on in the next tick. Once cut it stays off until asked anew, or it would chatter."""
+    too_hot = gate["polarise_heat"] + POLARISE_TICK_HEAT > gate["polarise_budget"]
+    gate["polarise_cut"] = wanted and (too_hot or gate["polarise_cut"])
+    on = wanted and not gate["polarise_cut"]
+    gate["polarise_heat"] = max(gate["polarise_heat"] + (POLARISE_TICK_HEAT if on else -gate["polarise_cooling"]), 0)
+    return on
+
+
+@tick_function
 def limit_commands(gates: np.ndarray, ring: np.ndarray, start: int, stop: int) -> bool:
     """Passes the ring's commands through the gate, in place. False if one of them was not a number."""
     finite = True
@@ -67,5 +103,6 @@ def limit_commands(gates: np.ndarray, ring: np.ndarray, start: int, stop: int) -
         wanted = row["command"]
         finite &= math.isfinite(wanted)
         row["command"] = limit(gates[0], np.float64(wanted))
-        row["limited"] = row["command"] != wanted
+        row["polarise"] = limit_polarising(gates[0], row["polarise"] != 0)
+        row["limited"] = row["command"] != wanted or gates[0]["polarise_cut"]
     return finite

@@ -1,5 +1,6 @@
 """The description of an instrument."""
 
+import logging
 from collections.abc import Mapping
 from fractions import Fraction
 from pathlib import Path
@@ -11,7 +12,10 @@ from firmware_bridge.field import STEPS_PER_S, Magnet, Trim
 from firmware_bridge.settings import Settings, Stored, load_toml, validate
 from firmware_bridge.visa.bench import Bench
 
+_log = logging.getLogger(__name__)
 PRESETS = Path(__file__).parent / "rigs"
+# What a fan-cooled coil of 50 mT around 100 ml bears. docs/reference/rigs.md works it out.
+DEFAULT_POLARISE_DUTY = 0.75
 SHORTEST_TICK_S = 50e-6
 
 
@@ -81,6 +85,7 @@ class Rig(Stored):
     max_mean_square: float = Field(1.0, gt=0, le=1)
     heat_window_s: float = Field(10.0, ge=0.01, le=600)
     max_polarise_s: float = Field(0.0, ge=0, le=60)
+    max_polarise_duty: float | None = Field(None, ge=0.01, le=1)
 
     visa: Bench | None = None
     tuning: Tuning = Tuning()
@@ -104,6 +109,11 @@ class Rig(Stored):
         if self.converter_bits and not self.full_scale:
             raise ValueError("converter_bits needs full_scale, the signal at which the converter clips")
         return self
+
+    @property
+    def polarise_duty(self) -> float:
+        """The share of the time that the pre-polariser may be on, in the long run."""
+        return self.max_polarise_duty or DEFAULT_POLARISE_DUTY
 
     @property
     def mains_ticks(self) -> int:
@@ -137,4 +147,12 @@ def load_rig(name_or_path: str | Path = "paper", overrides: Mapping[str, Any] | 
             entries = values.get(table)
             value = (entries if isinstance(entries, dict) else {}) | {inner: value}
         values[table] = value
-    return validate(Rig, values, "--set")
+    rig = validate(Rig, values, "--set")
+    if rig.max_polarise_s and rig.max_polarise_duty is None:
+        _log.warning(
+            "rig '%s' states no max_polarise_duty, so its pre-polariser may be on for %g of the time, which "
+            "suits a fan-cooled coil. State the share that yours can bear",
+            rig.name,
+            rig.polarise_duty,
+        )
+    return rig

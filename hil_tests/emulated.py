@@ -38,6 +38,8 @@ from threading import Event
 
 import numpy as np
 
+from firmware_bridge.firmware import IMAGE
+
 TRACE_ROW = np.dtype([("tick", int), ("coil", float), ("enabled", int), ("polarising", int), ("trim", float)])
 
 
@@ -46,9 +48,13 @@ def read_trace(lines, rows=None):
 
 
 class EmulatedBoard:
-    def __init__(self, folder, rig="pico", overrides=None, sample="caffeine-13c", truth=(), seed=0, patience_s=1.0):
+    def __init__(
+        self, folder, rig="pico", overrides=None, sample="caffeine-13c", truth=(), seed=0, patience_s=1.0, image=IMAGE
+    ):
         self.trace_file = Path(folder) / "board-trace.csv"
-        setup = json.dumps([str(self.trace_file), str(rig), overrides, str(sample), list(truth), seed, patience_s])
+        setup = json.dumps(
+            [str(self.trace_file), str(rig), overrides, str(sample), list(truth), seed, patience_s, str(image)]
+        )
         self.process = subprocess.Popen(
             [sys.executable, "-m", "hil_tests.emulated", setup],
             cwd=Path(__file__).parents[1],
@@ -161,7 +167,7 @@ class _Controls:
         return {"rows": machine.coil.ticks, "first_row": port.first_row, **machine.stats, **harmed}
 
 
-def _serve(trace, rig, overrides, sample, truth, seed, patience_s):
+def _serve(trace, rig, overrides, sample, truth, seed, patience_s, image):
     from firmware_bridge.rig import load_rig
     from sim.sample import load_sample
     from sim.virtual.emulator.coil import Coil
@@ -171,7 +177,7 @@ def _serve(trace, rig, overrides, sample, truth, seed, patience_s):
     coil = Coil(load_rig(rig, overrides), load_sample(sample), parse_truth(truth), seed)
     with Path(trace).open("w") as file:
         coil.trace_to(file)
-        with emulated_port(coil, patience_s) as port:
+        with emulated_port(coil, patience_s, Path(image)) as port:
             port.boot()
             print(json.dumps(port.path), flush=True)
             controls = _Controls(port)

@@ -3,6 +3,7 @@
 import json
 import signal
 from contextlib import closing
+from pathlib import Path
 
 import h5py
 import numpy as np
@@ -55,6 +56,16 @@ def test_the_policies_run_through_the_board(spincount, port, request):
     assert "uncalibrated" in result["flags"] and "Sample(tick=9999" in stored(result)[1]
     if not request.config.getoption("port"):
         assert outcome.status == 0 and result["concentration_mM"] == pytest.approx(TRUTH_MM, rel=0.02)
+
+
+def test_the_released_firmware_still_measures_and_the_doctor_says_to_update_it(spincount, tmp_path, quick_sample):
+    image, truth = Path(__file__).with_name("firmware-version-1.uf2"), [f"concentration_mM={TRUTH_MM}"]
+    with EmulatedBoard(tmp_path, sample=quick_sample, truth=truth, patience_s=20, image=image) as board:
+        where = ("--rig", "pico", "--backend", f"serial:{board.port}", "--sample", quick_sample, "--json")
+        outcome = spincount("measure", *where, "--seconds", 0.2)
+        (finding,) = (found for found in spincount("doctor", *where).results if found["area"] == "firmware")
+    assert_right(outcome)
+    assert finding["status"] == "warning" and "version 1" in finding["detail"] and "update" in finding["fix"]
 
 
 @pytest.mark.real("port")

@@ -11,7 +11,7 @@ from controller.design.pulses import best_energy_burst, carrier
 from firmware_bridge.rig import Rig
 from sim.ascent import within_limits
 from sim.model import dephasing_s, line_frequencies_hz
-from sim.polarising import longest_polarising_ticks, polarising_cycle
+from sim.polarising import cooling_ticks, longest_polarising_ticks, polarising_cycle
 from sim.sample import Sample
 from sim.spins import POLARISING
 
@@ -29,7 +29,9 @@ def _padded(drive: np.ndarray, ticks: float) -> np.ndarray:
 
 
 def after_polarising(ticks: float, drive: np.ndarray, rig: Rig) -> np.ndarray:
-    return np.r_[np.full(max(1, min(round(ticks), longest_polarising_ticks(rig))), POLARISING), drive]
+    """Polarising, the drive, and any further rest that the pre-polariser needs."""
+    on_ticks = max(1, min(round(ticks), longest_polarising_ticks(rig)))
+    return np.r_[np.full(on_ticks, POLARISING), drive, np.zeros(max(cooling_ticks(rig, on_ticks) - len(drive), 0))]
 
 
 def _acquiring(core: np.ndarray, rig: Rig, sample: Sample) -> np.ndarray:

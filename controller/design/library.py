@@ -14,7 +14,9 @@ from controller.files.outputs import home, saving
 from controller.runfile.method_names import DESIGNED
 from firmware_bridge.errors import InputError
 from firmware_bridge.rig import Rig
+from sim.polarising import overheats
 from sim.sample import Sample
+from sim.spins import POLARISING
 
 _log = logging.getLogger(__name__)
 READY = Path(__file__).parent / "ready"
@@ -43,7 +45,12 @@ def design(name: str, rig: Rig, sample: Sample, matrix: str = "known", effort: i
     if name not in DESIGNED:
         raise InputError(f"--method {name}: only {', '.join(DESIGNED)} are designed")
     kept = home() / "designs" / file_name(name, rig, sample, matrix)
-    earlier = next((levels for path in (kept, READY / kept.name) if (levels := _read(path)) is not None), None)
+    paths = [kept, READY / kept.name]
+    if rig.polarise_t:  # one that was made with no limit on the duty serves wherever it keeps within this rig's
+        kept = kept.with_stem(f"{kept.stem}-duty{rig.polarise_duty * 100:g}")
+        paths = [kept, READY / kept.name, *paths]
+    found = (levels for path in paths if (levels := _read(path)) is not None)
+    earlier = next((levels for levels in found if not overheats(rig, levels == POLARISING)), None)
     if earlier is not None and not (effort and name == "fastest"):
         return earlier
     if max(line.t1_s for line in sample.lines) > MAX_T1_TICKS * rig.tick_s:

@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 
 class Finding(NamedTuple):
     area: str
-    status: Literal["ok", "warning", "problem"]  # a warning costs missed ticks; a problem stops a run
+    status: Literal["ok", "warning", "problem"]  # a warning costs missed ticks or a safeguard; a problem stops a run
     detail: str
     fix: str = ""
 

@@ -11,6 +11,8 @@ from firmware_bridge.board.protocol import VERSION
 from firmware_bridge.errors import InputError, InstrumentFault
 from firmware_bridge.rig import Rig
 
+_UPDATE = "update it: run `spincount firmware --out spincount.uf2`, plug the Pico in with BOOTSEL held, and copy that"
+
 
 def check_board(port: str, rig: Rig, feedback: bool) -> Iterator[Finding]:
     try:
@@ -20,7 +22,9 @@ def check_board(port: str, rig: Rig, feedback: bool) -> Iterator[Finding]:
     try:
         with closing(Link(port)) as link:
             state = link.hello()
-            yield Finding("firmware", "ok", f"protocol version {VERSION}")
+            current, detail = state.version == VERSION, f"protocol version {state.version}"
+            detail += "" if current else ", which leaves the pre-polariser's heat limit to the host alone"
+            yield judge("firmware", current, detail, _UPDATE, "warning")
             if state.interlock_open:
                 yield Finding("interlock", "problem", str(faults.stopped(port, state._replace(fault=0))))
             elif state.fault:

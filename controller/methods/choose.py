@@ -4,6 +4,8 @@ import math
 from collections.abc import Mapping
 from pathlib import Path
 
+import numpy as np
+
 from controller.design.library import design, earlier_design
 from controller.methods import Method
 from controller.methods.feedback import Feedback
@@ -13,7 +15,7 @@ from firmware_bridge.errors import InputError
 from firmware_bridge.rig import Rig
 from policies.loading import load_policies, shipped_folder
 from sim.model import grid_sizes, line_frequencies_hz
-from sim.polarising import head_start, schedule_of
+from sim.polarising import head_start, overheats, schedule_of
 from sim.sample import Sample
 from sim.spins import POLARISING
 
@@ -36,7 +38,8 @@ def choose_method(
     if name in DESIGNED:
         earlier = earlier_design(name, hashes.get("drive", "")) if hashes else None
         levels = design(name, rig, sample, matrix) if earlier is None else earlier
-        return Waveform(name, levels, head_start(int((levels != POLARISING).argmax()), run_ticks))
+        skipped_ticks = head_start(int((levels != POLARISING).argmax()), run_ticks)
+        return _cool_enough(Waveform(name, levels, skipped_ticks), rig, run_ticks)
     if name == "policies" or path.is_dir():
         name, folder = (name, shipped_folder(rig, hashes)) if name == "policies" else (path.resolve().name, path)
         return Feedback(name, load_policies(folder, rig, sample), rig, schedule_of(rig, sample, run_ticks))
@@ -50,4 +53,17 @@ def choose_method(
         from controller.methods.pulseq import read_pulseq  # pypulseq is slow to import
 
         return Waveform(path.name, read_pulseq(path, rig, sample))
-    return Waveform(path.name, read_drive_table(path, rig))
+    return _cool_enough(Waveform(path.name, read_drive_table(path, rig)), rig, run_ticks)
+
+
+def _cool_enough(method: Waveform, rig: Rig, run_ticks: float) -> Waveform:
+    """Today's designs always are. A table may not be, nor the earlier design that a calibration was made with."""
+    on = np.roll(method.levels == POLARISING, -method.skipped_ticks)
+    if overheats(rig, on, run_ticks):
+        raise InputError(
+            f"--method {method.name} would overheat the pre-polariser: it is on for {on.mean():.3g} of the time, and "
+            f"rig '{rig.name}' needs {1 / rig.polarise_duty - 1:.3g} s off for each second on (max_polarise_duty = "
+            f"{rig.polarise_duty:g}). Give a table longer rests, or make again a calibration that asks for this "
+            "design; or raise that key, if the coil can bear it"
+        )
+    return method

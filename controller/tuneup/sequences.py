@@ -10,7 +10,7 @@ import numpy as np
 from controller.tuneup.model import MAX_OFFSET_HZ, Model
 from firmware_bridge.dead_time import heard_in_loop
 from sim.model import isochromats_of
-from sim.polarising import longest_polarising_ticks
+from sim.polarising import cooling_ticks, longest_polarising_ticks
 from sim.spins import POLARISING, play
 
 NUTATION_STEPS, NUTATION_STEP_TURNS = 18, 1 / 6
@@ -148,13 +148,17 @@ def runs_of(experiment: Experiment, model: Model, longest_ticks: int) -> list[tu
     waiting = POLARISING if rig.polarise_t else 0.0
     runs: list[tuple[np.ndarray, dict[int, int]]] = []
     while delays or not runs:
-        levels = lead
+        levels, owed = lead, 0  # the ticks until the pre-polariser is cold
         shots: dict[int, int] = {}
         for delay in [rested, *delays]:
-            if len(shots) > 1 and len(levels) + delay + len(experiment.shot) > longest_ticks:
+            needed = cooling_ticks(rig, delay) if rig.polarise_t else 0
+            # It rests only if the next polarising would take it past its limit. The 1 covers the rounding.
+            rest = int(np.clip(owed + needed + 1 - cooling_ticks(rig, longest_polarising_ticks(rig)), 0, owed))
+            if len(shots) > 1 and len(levels) + rest + delay + len(experiment.shot) > longest_ticks:
                 break
-            shots[len(levels) + delay] = delay
-            levels = np.concatenate([levels, np.full(delay, waiting), experiment.shot])
+            shots[len(levels) + rest + delay] = delay
+            levels = np.concatenate([levels, np.zeros(rest), np.full(delay, waiting), experiment.shot])
+            owed = max(owed - rest + needed - len(experiment.shot), 0)
         runs.append((levels, shots))
         delays = delays[len(shots) - 1 :]
     return runs

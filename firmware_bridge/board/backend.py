@@ -14,6 +14,7 @@ from firmware_bridge.board.link import ASK_AGAIN_S, READ_BYTES, SILENCE_S, Link
 from firmware_bridge.board.protocol import MAX_FRAME_BYTES, Decoder, Hello, State, encode
 from firmware_bridge.compiled import bind_span
 from firmware_bridge.errors import InputError, InstrumentFault
+from firmware_bridge.limits import polarise_rest_s
 from firmware_bridge.rig import Rig
 
 _log = logging.getLogger(__name__)
@@ -47,13 +48,14 @@ class SerialBackend:
         if request.ticks > MAX_TICKS:
             raise InputError(f"a run on the board lasts at most {MAX_TICKS * rig.tick_s:.0f} s; ask for fewer seconds")
         self._link = link = Link(self._port, request.stop)
-        self._ready(link)
+        self._version = self._ready(link).version
         round_trip_us = link.round_trip_us()
         _log.debug("the round trip on %s is %.0f µs", self._port, round_trip_us)
         pace = terms.pace(rig, round_trip_us, request.feedback)
         self._streams = stream.new_streams(rig, self._arm, pace.stride_ticks, terms.delay_needed(rig, round_trip_us))
-        # Both gates start a run cold, so the last run's heat has to leave the window first.
-        self._rest(link, max(request.rest_s, rig.heat_window_s if rig.max_mean_square < 1 else 0))
+        # Both gates start a run cold, so the last run's heat has to leave both coils first.
+        cooling_s = max(rig.heat_window_s if rig.max_mean_square < 1 else 0, polarise_rest_s(rig))
+        self._rest(link, max(request.rest_s, cooling_s))
         return pace
 
     def _ready(self, link: Link) -> State:
@@ -115,7 +117,7 @@ class SerialBackend:
         """Arms and queues in one write, so that no stall comes between. An armed board ignores the spare copies."""
         commands = self._outbox[: self._pack(commanded, stream.NOT_TIMED)].tobytes()
         self._armed = True
-        link.write(b"\0" + 3 * encode(self._arm) + 2 * commands)
+        link.write(b"\0" + 3 * encode(self._arm, self._version) + 2 * commands)
 
     def _ask_why(self, link: Link, quiet_s: float) -> None:
         """The STATE that told of a fault may have been lost."""

@@ -27,10 +27,7 @@ BOARD_FAULTS = {
     Fault.AMPLITUDE: f"a command was beyond max_amplitude. {_NOT_FROM_THE_HOST}",
     Fault.STEP: f"a command stepped by more than max_step. {_NOT_FROM_THE_HOST}",
     Fault.HEAT: f"the drive would have heated the coil beyond max_mean_square. {_NOT_FROM_THE_HOST}",
-    Fault.POLARISE: (
-        "the method kept the pre-polariser on beyond the rig's max_polarise_s. "
-        "Polarise for less, or raise that key if the coil can bear it"
-    ),
+    Fault.POLARISE: f"the pre-polariser would have passed max_polarise_s or max_polarise_duty. {_NOT_FROM_THE_HOST}",
     Fault.WATCHDOG: (
         "its firmware hung, and the watchdog reset it. The coil's switching may be reaching its supply: check the "
         f"supply and ground, and measure again; if it happens again, {_REFLASH}"

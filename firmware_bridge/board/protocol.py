@@ -5,7 +5,8 @@ import zlib
 from enum import IntEnum
 from typing import NamedTuple
 
-VERSION = 1
+VERSION = 2
+OLDEST_VERSION = 1  # differs only in its ARM, which ends at start_ticks
 BAUD = 3_000_000
 DAC_FULL_SCALE, ADC_FULL_SCALE = 32767, 32768
 MAX_COMMANDS = 32  # in one DRIVE
@@ -48,6 +49,9 @@ class Arm(NamedTuple):
     heat_budget: int
     max_polarise_ticks: int
     start_ticks: int
+    # These defaults are what version 1 does: one tick off cools the pre-polariser.
+    polarise_cooling: int = 2**32 - 1
+    polarise_rest_ms: int = 0
 
 
 class Drive(NamedTuple):
@@ -102,9 +106,10 @@ Message = Hello | Arm | Drive | Disarm | Ping | State | Sample | Pong | ForeignS
 
 DRIVE, STATE, SAMPLE = 0x03, 0x81, 0x82
 _COMMAND = struct.Struct("<hB")
+_OLDEST_ARM = struct.Struct("<IHHHIQIH")
 _LAYOUTS: dict[int, tuple[type, struct.Struct]] = {
     0x01: (Hello, struct.Struct("<I")),
-    0x02: (Arm, struct.Struct("<IHHHIQIH")),
+    0x02: (Arm, struct.Struct("<IHHHIQIHII")),
     DRIVE: (Drive, struct.Struct("<IIh")),
     0x04: (Disarm, struct.Struct("<")),
     0x05: (Ping, struct.Struct("<I")),
@@ -115,11 +120,13 @@ _LAYOUTS: dict[int, tuple[type, struct.Struct]] = {
 _TYPES = {kind: (code, layout) for code, (kind, layout) in _LAYOUTS.items()}
 
 
-def encode(message: Message) -> bytes:
+def encode(message: Message, version: int = VERSION) -> bytes:
     """The message's frame, with its closing zero."""
     code, layout = _TYPES[type(message)]
     if isinstance(message, Drive):
         fields = layout.pack(*message[:3]) + b"".join(_COMMAND.pack(*command) for command in message.commands)
+    elif isinstance(message, Arm) and version == OLDEST_VERSION:
+        fields = _OLDEST_ARM.pack(*message[:-2])
     else:
         fields = layout.pack(*message)
     return frame(bytes([code]) + fields)
@@ -143,8 +150,12 @@ def decode(stuffed: bytes) -> Message | None:
     if at != len(plain) or code not in _LAYOUTS or zlib.crc32(plain[1:-4]) != int.from_bytes(plain[-4:], "little"):
         return None
     kind, layout = _LAYOUTS[code]
-    if kind is State and len(fields) >= 2 and (version := int.from_bytes(fields[:2], "little")) != VERSION:
-        return ForeignState(version)
+    if kind is State and len(fields) >= 2:
+        version = int.from_bytes(fields[:2], "little")
+        if not OLDEST_VERSION <= version <= VERSION:
+            return ForeignState(version)
+    if kind is Arm and len(fields) == _OLDEST_ARM.size:
+        layout = _OLDEST_ARM
     if kind is Drive:
         count, spare = divmod(len(fields) - layout.size, _COMMAND.size)
         if spare or not 1 <= count <= MAX_COMMANDS:

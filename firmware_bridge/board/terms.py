@@ -7,7 +7,7 @@ import numpy as np
 from firmware_bridge.backend import Pace
 from firmware_bridge.board.protocol import BAUD, DAC_FULL_SCALE, MAX_COMMANDS, Arm
 from firmware_bridge.errors import InputError
-from firmware_bridge.limits import HEAT_BUCKETS, new_gates
+from firmware_bridge.limits import HEAT_BUCKETS, new_gates, polarise_rest_s
 from firmware_bridge.rig import Rig
 
 MIN_TICK_US = 100  # a SAMPLE takes 87 µs on the wire
@@ -45,6 +45,8 @@ def arming(rig: Rig, session: int) -> Arm:
         heat_budget=math.ceil(heat_budget * DAC_FULL_SCALE**2 * (1 + 1e-6)),
         max_polarise_ticks=round(rig.max_polarise_s / rig.tick_s),
         start_ticks=math.ceil(START_S / rig.tick_s),
+        polarise_cooling=int(gate["polarise_cooling"]),
+        polarise_rest_ms=math.ceil(polarise_rest_s(rig) * 1e3),
     )
 
 

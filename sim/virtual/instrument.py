@@ -6,7 +6,7 @@ import numpy as np
 
 from firmware_bridge.compiled import bind_span, tick_function
 from firmware_bridge.field import SENSORS
-from firmware_bridge.limits import limit, new_gates
+from firmware_bridge.limits import limit, limit_polarising, new_gates
 from firmware_bridge.rig import Rig
 from sim.model import spins_of
 from sim.sample import Sample
@@ -77,7 +77,8 @@ def _run(
         # Like a board, it outputs zero for a late command and clamps the step back.
         wanted = 0.0 if row["missed"] else np.float64(row["command"])
         row["drive"] = limit(gates[0], wanted) if len(gates) else wanted
-        row["polarised"] = row["polarise"] and not row["missed"]
+        polarise = row["polarise"] != 0 and not row["missed"]
+        row["polarised"] = limit_polarising(gates[0], polarise) if len(gates) else polarise
         if steps:  # toward zero, so that rounding breaches no limit
             row["drive"] = math.trunc(np.float64(row["drive"]) * steps) / steps
         level = POLARISING if row["polarised"] else np.float64(row["drive"])

@@ -129,6 +129,16 @@ def never_polarises_beyond_a_minute(core):
     assert outcome.states[-1].fault == Fault.POLARISE
 
 
+def makes_the_pre_polariser_pay_for_its_time_even_across_runs(core):
+    arm = ARM._replace(max_polarise_ticks=12, polarise_cooling=3 * 1024, polarise_rest_ms=5)
+    for off, allowed in [(1, 3), (3, 9), (4, 12), (7, 12)]:
+        outcome = core(send(arm, drive(0, [0] * 12, 1), drive(12 + off, [0] * 13, 1)), wait(40))
+        assert (outcome.outputs["polarise"].sum(), outcome.states[-1].fault) == (12 + allowed, Fault.POLARISE)
+    run = [send(arm, drive(0, [0] * 8, 1)), wait(7, 1), send(Disarm())]
+    for rest_us, ticks_on in [(4000, 12), (7000, 16)]:
+        assert core(*run, wait(us=rest_us), *run).outputs["polarise"].sum() == ticks_on
+
+
 def times_out_whatever_else_the_host_sends(core):
     chatter = [wait(50) + send(Hello(1), Ping(1), drive(0, [1], session=8))] * 11
     for tick_us in (100, 200, 7001, 10000):

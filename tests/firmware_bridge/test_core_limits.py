@@ -55,6 +55,23 @@ def test_both_gates_stop_a_hot_coil_at_the_same_tick(program, mean_square, windo
     assert len(outcome.codes) - np.argmax(ring["limited"]) in (0, 1)
 
 
+@settings(max_examples=60)
+@given(duty=st.floats(0.01, 1), longest=st.integers(1, 40), seed=st.integers(0, 2**32))
+def test_both_gates_cut_a_hot_pre_polariser_at_the_same_tick(program, duty, longest, seed):
+    rig = load_rig("pico", {"max_polarise_s": (longest + 0.1) * 200e-6, "max_polarise_duty": duty})
+    ring, draw = new_ring(256), np.random.default_rng(seed)
+    ring["polarise"] = asked = (draw.random(256) < duty + 0.1) | (np.arange(256) > 210)
+    limit_commands(new_gates(rig), ring, 0, 256)
+
+    def played(pattern):
+        frames = [drive(tick, [0], int(on)) for tick, on in enumerate(pattern)]
+        return run(program, send(arming(rig, ARM.session)._replace(start_ticks=0), *frames), wait(256, 1))
+
+    assert played(ring["polarise"]).outputs["polarise"].sum() == ring["polarise"].sum()
+    ungated = played(asked)
+    assert (ungated.states[-1].fault, len(ungated.codes)) == (Fault.POLARISE, np.argmax(ring["limited"]))
+
+
 def random_episode(draw, frames):
     """Limits, and a script of that many frames: noise, intact frames of any content, and commands near the limits."""
     size = draw.choice([100, 5000, 32767])
@@ -67,7 +84,7 @@ def random_episode(draw, frames):
         if kind < 0.3:
             data = draw.randbytes(draw.randrange(130)) + b"\0"
         elif kind < 0.6:  # DISARM has no fields, and ARM gets its turn below
-            length = draw.choice([4, 13, 106, draw.randrange(29, 120), draw.randrange(1, 28)])
+            length = draw.choice([4, 13, 106, draw.randrange(37, 120), draw.randrange(1, 36)])
             data = frame(bytes([draw.choice([1, 2, 3, 3, 4, 5, 0x81, draw.randrange(256)])]) + draw.randbytes(length))
         elif kind < 0.7:
             first = draw.choice([draw.getrandbits(32), 2**32 - 3, tick + draw.randrange(600)])
@@ -87,7 +104,7 @@ def test_a_million_random_frames_breach_no_limit(program):
     draw = random.Random(3)
     episodes = [random_episode(draw, 400) for _ in range(2500)]
     # Each ends with an ARM of random fields, which mostly is refused, and otherwise lasts no time.
-    wild = [send(Disarm(), frame(b"\x02" + draw.randbytes(28)), Disarm()) for _ in episodes]
+    wild = [send(Disarm(), frame(b"\x02" + draw.randbytes(36)), Disarm()) for _ in episodes]
     script = [steps + end + wait(1) for (_, steps, _), end in zip(episodes, wild, strict=True)]
     outcome = run(program, *script, send(Hello(9)))
     assert outcome.states[-1].nonce == 9

@@ -4,13 +4,13 @@
 #include "hardware.h"
 #include "safety.h"
 
-#define VERSION 1
+#define VERSION 2
 #define QUEUE_TICKS 512
 #define HOST_TIMEOUT_US 95000
 #define MAX_BACKLOG_BYTES 64 // past this, questions go unanswered, so that they cannot crowd out samples
 
 enum { HELLO = 0x01, ARM, DRIVE, DISARM, PING, STATE = 0x81, SAMPLE, PONG };
-enum { NONCE_BYTES = 4, ARM_BYTES = 28, DRIVE_HEAD_BYTES = 10, COMMAND_BYTES = 3 };
+enum { NONCE_BYTES = 4, ARM_BYTES = 36, DRIVE_HEAD_BYTES = 10, COMMAND_BYTES = 3 };
 
 static struct {
     bool armed, sampling;
@@ -84,9 +84,11 @@ static void arm(const uint8_t *fields) {
         .bucket_ticks = get32(fields + 10),
         .heat_budget = get32(fields + 14) | (uint64_t)get32(fields + 18) << 32,
         .max_polarise_ticks = get32(fields + 22),
+        .polarise_cooling = get32(fields + 28),
+        .polarise_rest_ms = get32(fields + 32),
     };
     board.session = get32(fields);
-    board.fault = hw_interlock_open() ? FAULT_INTERLOCK : gate_open(&gate, &limits);
+    board.fault = hw_interlock_open() ? FAULT_INTERLOCK : gate_open(&gate, &limits, board.rested_ms);
     if (board.fault != FAULT_NONE)
         return;
     filled = (struct filled){0};

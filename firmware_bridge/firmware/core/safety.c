@@ -1,10 +1,11 @@
 #include "safety.h"
 
-enum fault gate_open(struct gate *gate, const struct limits *limits) {
+enum fault gate_open(struct gate *gate, const struct limits *limits, uint32_t rested_ms) {
     if (limits->tick_us < MIN_TICK_US || limits->tick_us > MAX_TICK_US || limits->max_amplitude > INT16_MAX ||
         limits->bucket_ticks == 0)
         return FAULT_BAD_ARM;
-    *gate = (struct gate){.limits = *limits, .asked = {.present = true}};
+    uint64_t kept = rested_ms < limits->polarise_rest_ms ? gate->polarise_heat : 0;
+    *gate = (struct gate){.limits = *limits, .asked = {.present = true}, .polarise_heat = kept};
     return FAULT_NONE;
 }
 
@@ -45,9 +46,16 @@ enum fault gate_pass(struct gate *gate, struct command command) {
     if (square > limits->heat_budget - gate->heat)
         return FAULT_HEAT;
 
-    gate->polarised_ticks = command.polarise ? gate->polarised_ticks + 1 : 0;
-    if (gate->polarised_ticks > limits->max_polarise_ticks || gate->polarised_ticks * limits->tick_us > MAX_POLARISE_US)
-        return FAULT_POLARISE;
+    if (command.polarise) {
+        if (gate->polarise_heat + POLARISE_TICK_HEAT > (uint64_t)limits->max_polarise_ticks * POLARISE_TICK_HEAT ||
+            ++gate->polarised_ticks * limits->tick_us > MAX_POLARISE_US)
+            return FAULT_POLARISE;
+        gate->polarise_heat += POLARISE_TICK_HEAT;
+    } else {
+        gate->polarised_ticks = 0;
+        gate->polarise_heat -=
+            gate->polarise_heat < limits->polarise_cooling ? gate->polarise_heat : limits->polarise_cooling;
+    }
 
     add_heat(gate, square);
     gate->asked = command;

@@ -7,8 +7,10 @@ import time
 import tty
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
+from pathlib import Path
 from threading import Event
 
+from firmware_bridge.firmware import IMAGE
 from sim.virtual.emulator.cable import Wire
 from sim.virtual.emulator.coil import Coil
 from sim.virtual.emulator.machine import BOOT_NS, Machine
@@ -76,10 +78,10 @@ class EmulatedPort:
 
 
 @contextmanager
-def emulated_port(coil: Coil, patience_s: float = PATIENCE_S) -> Iterator[EmulatedPort]:
+def emulated_port(coil: Coil, patience_s: float = PATIENCE_S, image: Path = IMAGE) -> Iterator[EmulatedPort]:
     """A board at the instant of power-on."""
     with ExitStack() as stack:
-        machine = stack.enter_context(closing(Machine(coil)))
+        machine = stack.enter_context(closing(Machine(coil, image)))
         # The host's end stays open here too, so that the terminal outlasts each host.
         ours, hosts = os.openpty()
         stack.callback(os.close, ours)

@@ -149,7 +149,13 @@ def test_catching_up_sends_nothing_for_ticks_that_are_over(board, prepared):
 
 
 @pytest.mark.parametrize(
-    ("rest_s", "overrides", "rested_ms"), [(12, {}, 12_000), (1, {}, 10_000), (3, {"max_mean_square": 1}, 3000)]
+    ("rest_s", "overrides", "rested_ms"),
+    [
+        (12, {}, 12_000),
+        (1, {}, 10_000),
+        (3, {"max_mean_square": 1}, 3000),
+        (1, {"max_polarise_s": 15, "max_polarise_duty": 0.5}, 15_000),
+    ],
 )
 def test_it_waits_for_the_sample_and_the_coil(board, prepared, caplog, rest_s, overrides, rested_ms):
     caplog.set_level("INFO", "firmware_bridge")
@@ -185,7 +191,7 @@ def test_a_slow_link_carries_open_loop_methods_only(board, prepared):
     ("change", "error", "message"),
     [
         ({"round_trip_us": 90_000}, InputError, "queue covers only"),
-        ({"state": IDLE._replace(version=2)}, InstrumentFault, "version 2, and this host version 1: flash"),
+        ({"state": IDLE._replace(version=3)}, InstrumentFault, "version 3, and this host version 2: flash"),
         ({"state": IDLE._replace(interlock_open=1, fault=Fault.HEAT)}, InstrumentFault, "interlock is open"),
     ],
 )

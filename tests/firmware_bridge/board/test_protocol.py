@@ -29,7 +29,7 @@ U8, U16, U32, U64 = (st.integers(0, 2**bits - 1) for bits in (8, 16, 32, 64))
 I16 = st.integers(-(2**15), 2**15 - 1)
 MESSAGES = st.one_of(
     st.builds(Hello, U32),
-    st.builds(Arm, U32, U16, U16, U16, U32, U64, U32, U16),
+    st.builds(Arm, U32, U16, U16, U16, U32, U64, U32, U16, U32, U32),
     st.builds(Drive, U32, U32, I16, st.lists(st.tuples(I16, U8), min_size=1, max_size=32).map(tuple)),
     st.just(Disarm()),
     st.builds(Ping, U32),
@@ -66,7 +66,7 @@ def test_every_flipped_bit_is_noticed(message):
 
 
 def test_another_versions_state_is_recognised_at_any_length():
-    assert Decoder().feed(frame(b"\x81\x02\x00" + bytes(50))) == [ForeignState(2)]
+    assert Decoder().feed(frame(b"\x81\x03\x00" + bytes(50))) == [ForeignState(3)]
 
 
 def test_a_stream_with_no_delimiter_takes_no_memory():
