@@ -41,6 +41,7 @@ class Tuning(Settings):
     swap_channels: bool = False
     gain_scale: float | None = Field(None, gt=0, le=1e12)  # known once a standard was measured
     sample: str | None = Field(None, max_length=200)  # the name of the one whose relaxation times follow
+    nucleus: str | None = Field(None, max_length=200)  # the one that gain_scale holds for
     t1_scale: float = Field(1.0, ge=1e-3, le=1e3)
     t2_scale: float = Field(1.0, ge=1e-3, le=1e3)
 

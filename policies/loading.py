@@ -11,7 +11,7 @@ import numpy as np
 import onnxruntime
 
 from firmware_bridge.errors import InputError, SpincountWarning
-from firmware_bridge.rig import Rig
+from firmware_bridge.rig import PRESETS, Rig, load_rig
 from policies.card import Card, Role, read_card
 from policies.dense import Dense, forward, lift, pack
 from policies.observation import DRIVE_INPUTS, TOGGLE_INPUTS
@@ -134,14 +134,24 @@ def _lift_checked(model: "onnx.ModelProto", session: Session, card: Card) -> Den
 
 
 def shipped_folder(rig: Rig, hashes: Mapping[str, str] | None = None) -> Path:
-    """The policies that have these `hashes`, or those that ship for this rig, or else those of `paper`.
+    """The policies that have these `hashes`, or else those of the preset that is most like this rig.
 
     A set that has shipped is never deleted: when a better one takes its name, it moves to another folder here.
     """
     for folder in sorted(SHIPPED.iterdir()) if hashes else ():
         if {path.stem: hashlib.sha256(path.read_bytes()).hexdigest() for path in folder.glob("*.onnx")} == hashes:
             return folder
-    return {folder.name: folder for folder in SHIPPED.iterdir()}.get(rig.name, SHIPPED / "paper")
+    presets = [path.stem for path in sorted(PRESETS.glob("*.toml")) if (SHIPPED / path.stem).is_dir()]
+    return SHIPPED / min(presets, key=lambda name: _unlikeness(rig, load_rig(name)))
+
+
+def _unlikeness(rig: Rig, preset: Rig) -> tuple[int, int]:
+    """In how many ways the two are different kinds of instrument, and then in how many keys they differ."""
+    kinds = ((each.frame, bool(each.polarise_t), each.recovery_ticks is None) for each in (rig, preset))
+    return (
+        sum(ours != theirs for ours, theirs in zip(*kinds, strict=True)),
+        sum(value != getattr(preset, key) for key, value in rig if key != "name"),
+    )
 
 
 def load_policies(folder: Path, rig: Rig, sample: Sample) -> PolicySet:

@@ -1,10 +1,15 @@
 """The description of a sample: its nucleus and lines."""
 
+import warnings
+from bisect import bisect
+from collections import Counter
+from itertools import accumulate
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field
 
+from firmware_bridge.errors import SpincountWarning
 from firmware_bridge.rig import Rig
 from firmware_bridge.settings import Settings, Stored, load_toml
 from sim.nuclei import NUCLEI, nucleus_name
@@ -50,6 +55,16 @@ class Sample(Stored):
         )
         return self.model_copy(update={"lines": tuple(lines), "fitted": fitted})
 
+    def thinned(self, most: int) -> Self:
+        """At most that many lines, taken at even steps of the atoms along the spectrum, that stand for all of them."""
+        if len(self.lines) <= most:
+            return self
+        lines = sorted(self.lines, key=lambda line: line.ppm)
+        edges, share = list(accumulate(line.weight for line in lines)), self.atoms / most
+        taken = Counter(bisect(edges, (step + 0.5) * share) for step in range(most))
+        kept = (lines[index].model_copy(update={"weight": count * share}) for index, count in taken.items())
+        return self.model_copy(update={"lines": tuple(kept)})
+
     @property
     def atoms(self) -> float:
         """Atoms of the element per molecule: the signal of 1 mM when fully transverse."""
@@ -68,6 +83,14 @@ class Sample(Stored):
 def load_sample(name_or_path: str | Path = "caffeine-13c", rig: Rig | None = None) -> Sample:
     """A preset or a TOML file. If `rig` was tuned on a sample of that name, it has the relaxation times found then."""
     sample = load_toml(Sample, name_or_path, PRESETS)
+    for number, line in enumerate(sample.lines, 1):
+        if line.t2_s > line.t1_s:
+            message = (
+                f"{name_or_path}, line #{number}: t2_s: a T2 of {line.t2_s:g} s is above T1, {line.t1_s:g} s, which "
+                "hardly any real sample has. Check that the two are not exchanged, and are in seconds"
+            )
+            warnings.warn(message, SpincountWarning, stacklevel=2)
+            break
     if rig and rig.tuning.sample == sample.name and not sample.fitted:
         return sample.refitted(Fitted(t1_scale=rig.tuning.t1_scale, t2_scale=rig.tuning.t2_scale))
     return sample

@@ -3,9 +3,10 @@
 import cmath
 import math
 
+from firmware_bridge.errors import InputError
 from firmware_bridge.rig import Rig
-from sim.nuclei import NUCLEI
-from sim.sample import Sample
+from sim.nuclei import NUCLEI, nucleus_name
+from sim.sample import PRESETS, Sample, load_sample
 
 
 def larmor_hz(rig: Rig, sample: Sample) -> float:
@@ -27,6 +28,19 @@ def scale_of(rig: Rig, sample: Sample) -> complex:
     boost = sample.enrichment / NUCLEI[sample.nucleus].abundance if sample.enrichment else 1
     tuned = cmath.rect(rig.tuning.gain_scale or 1, math.radians(rig.tuning.phase_deg))
     return (rig.gain or 1) * tuned * boost * _sensor_response(rig, sample)
+
+
+def gain_nucleus(rig: Rig, sample: Sample) -> str | None:
+    """The nucleus that the rig's tuned gain holds for. None if the rig names only a standard that is not at hand."""
+    tuning = rig.tuning
+    if tuning.gain_scale and tuning.nucleus:
+        try:
+            return nucleus_name(tuning.nucleus)
+        except ValueError as error:
+            raise InputError(f"rig '{rig.name}': tuning.nucleus: {error}") from None
+    if not tuning.gain_scale or tuning.sample in (None, sample.name):
+        return sample.nucleus
+    return next((load_sample(path).nucleus for path in PRESETS.glob("*.toml") if path.stem == tuning.sample), None)
 
 
 def noise_of(rig: Rig, sample: Sample) -> float:

@@ -15,7 +15,7 @@ from controller.results.flags import in_order, is_valid
 from controller.results.result import Result
 from controller.runfile.header import Header
 from sim.nuclei import NUCLEI
-from sim.sensitivity import noise_of
+from sim.sensitivity import gain_nucleus, noise_of
 
 DETECTION_SIGMAS = 3.3
 
@@ -31,6 +31,7 @@ class Analysis:
         if header.regulator:
             known, settled = header.matrix == "known", not header.capabilities.streams
             self.estimator = self.correction = DriftCorrection(self.estimator, self._rig, header.sample, known, settled)
+        self._gain_nucleus = gain_nucleus(header.rig, header.sample)
         self._latency = LatencyHistogram()
         self.ticks = self._missed_ticks = self._lost_samples = self._clipped = 0
         self._limited = False
@@ -58,7 +59,9 @@ class Analysis:
             "lost_samples": self._lost_samples > 0,
             "clipped": self._clipped > 0,
             "saturated": self._saturated(),
-            "uncalibrated": not (header.capabilities.simulated or header.rig.gain or header.rig.tuning.gain_scale),
+            "uncalibrated": self._gain_nucleus is None
+            or not (header.capabilities.simulated or header.rig.gain or header.rig.tuning.gain_scale),
+            "gain_other_nucleus": self._gain_nucleus not in (None, header.sample.nucleus),
             "limited": self._limited,
         } | dict.fromkeys([*ending, *self.estimator.doubts()], True)
         flags = in_order([flag for flag in raised if raised[flag]])

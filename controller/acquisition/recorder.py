@@ -104,11 +104,11 @@ class Recorder:
 
     def _conclude(self, interrupted: bool, fault: str | None) -> Result:
         goal, fault = self._recording.goal, fault or self._fault
+        self._writer.flush()
+        self._analysis.estimator.conclude(lambda: self._writer.reread(self._analysis.ticks))
         ending = ["interrupted"] if interrupted else []
         if goal.precision and not (interrupted or fault or goal.reached(self._analysis.estimator.estimate())):
             ending.append("precision_not_reached")
-        self._writer.flush()
-        self._analysis.estimator.conclude(lambda: self._writer.reread(self._analysis.ticks))
         return self._analysis.result(ending, fault)
 
     def _post(self, state: Literal["idle", "measuring", "fault"], result: Result | None) -> None:

@@ -1,5 +1,6 @@
 """Loads and checks all that a measurement's description names, before any device is opened."""
 
+import warnings
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Unpack
@@ -14,9 +15,14 @@ from controller.runfile.calibration_file import load_calibration
 from controller.runfile.header import Header
 from controller.runfile.scope import RunScope
 from firmware_bridge.backend import Connector
+from firmware_bridge.errors import SpincountWarning
 from firmware_bridge.rig import Rig, load_rig
 from policies.regulators import Regulator
 from sim.sample import Sample, load_sample
+from sim.sensitivity import gain_nucleus
+
+# The presets that state a noise, and the nucleus that it is for.
+_NOISE_NUCLEI = dict.fromkeys(("paper", "pico", "benchtop"), "13C")
 
 
 @dataclass(frozen=True)
@@ -53,9 +59,18 @@ class Setup:
         return self.header().scope
 
 
-def load_subject(options: Subject) -> tuple[Rig, Sample]:
-    rig = load_rig(options["rig"], {key.lower(): value for key, value in (options["set"] or {}).items()})
-    return rig, load_sample(options["sample"], rig)
+def load_subject(options: Subject, noise_matters: bool = True) -> tuple[Rig, Sample]:
+    overrides = {key.lower(): value for key, value in (options["set"] or {}).items()}
+    rig = load_rig(options["rig"], overrides)
+    sample = load_sample(options["sample"], rig)
+    nucleus = _NOISE_NUCLEI.get(str(options["rig"]).lower(), sample.nucleus)
+    if noise_matters and nucleus != sample.nucleus and "noise" not in overrides:
+        message = (
+            f"the noise of preset '{options['rig']}', {rig.noise:g}, is for {nucleus} and is used unchanged for "
+            f"{sample.nucleus}. Give --set noise=VALUE, or run tune-up to measure it"
+        )
+        warnings.warn(message, SpincountWarning, stacklevel=2)
+    return rig, sample
 
 
 def choose_setup(**given: Unpack[Measurement]) -> Setup:
@@ -64,6 +79,12 @@ def choose_setup(**given: Unpack[Measurement]) -> Setup:
     goal = choose_goal(options["seconds"], options["precision"], options["max_seconds"])
     calibration = load_calibration(Path(options["calibration"])) if options["calibration"] else None
     rig, sample = load_subject(options)
+    if gain_nucleus(rig, sample) is None and not calibration:
+        message = (
+            f"the gain of rig '{rig.name}' was tuned on '{rig.tuning.sample}', and holds only for that standard's "
+            "nucleus. Name it with --set tuning.nucleus=NUCLEUS, or in the rig's [tuning] table"
+        )
+        warnings.warn(message, SpincountWarning, stacklevel=2)
     connector = choose_backend(options["backend"], rig, sample, options["truth"], options["realtime"])
     hashes = calibration.hashes if calibration else None
     method = choose_method(str(options["method"]), rig, sample, options["matrix"], goal.seconds, hashes)

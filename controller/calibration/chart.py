@@ -19,7 +19,7 @@ from firmware_bridge.settings import Stored, read_text, validate
 
 MAX_CHART_BYTES = 64 << 20
 # A chart is found by a digest of its scope, which must stay what version 1 made it.
-_LATER_KEYS: dict[str, Any] = {"simulated": True, "rig": {"max_polarise_duty"}}
+_LATER_KEYS: dict[str, Any] = {"simulated": True, "rig": {"max_polarise_duty": True, "tuning": {"nucleus"}}}
 FEWEST_FOR_LIMITS, BASELINE_CHECKS, RUN_CHECKS = 5, 20, 9
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from controller.calibration.standards import COLUMNS, parse_concentration
 from controller.files.kinds import csv_table
 from controller.files.outputs import refuse_existing, saving
-from controller.results.flags import advice_lines
+from controller.results.flags import OF_THE_SCALE, advice_lines, is_valid
 from controller.results.result import Result
 from controller.results.wording import with_error
 from controller.runfile.calibration import MAX_STANDARDS
@@ -33,7 +33,8 @@ def collect_standards(measure: Callable[[float, int], Result], table: Path) -> N
             result = measure(concentration_mM, runs)
             if result.fault or "interrupted" in result.flags:
                 raise InstrumentFault(result.fault or "the run was stopped, so no calibration was made")
-            if result.valid and result.concentration_mM is not None and result.std_error_mM is not None:
+            usable = is_valid({*result.flags} - OF_THE_SCALE)
+            if usable and result.concentration_mM is not None and result.std_error_mM is not None:
                 rows.append((result.run_file, concentration_mM))
                 _save(rows, table)
                 _say(f"It reads {with_error(result.concentration_mM, result.std_error_mM)}.")

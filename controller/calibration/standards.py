@@ -9,7 +9,7 @@ from controller.calibration.readings import is_run_file, read_area, read_run
 from controller.calibration.regression import fit_calibration
 from controller.files.numbers import parse_number
 from controller.files.tables import Column, Table
-from controller.results.flags import FLAGS
+from controller.results.flags import FLAGS, OF_THE_SCALE
 from controller.runfile.calibration import MAX_STANDARDS, VALID_DAYS, Calibration, Standard
 from controller.runfile.scope import Scope
 from firmware_bridge.errors import InputError, SpincountWarning
@@ -103,7 +103,7 @@ def _read_standard(
         scope, header, result = read_run(path)
         (reading, std_error), gain = result.raw_reading, None
         measured: datetime | None = header.started
-        flags = [flag for flag in result.flags if flag != "negative"]  # an earlier calibration's verdict
+        flags = [flag for flag in result.flags if flag not in OF_THE_SCALE]
     elif window_ppm is None:
         raise InputError(f"{path}: an FID is read by the area of a line; say where, with --window PPM:PPM")
     else:

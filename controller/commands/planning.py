@@ -71,7 +71,7 @@ def design(
     from controller.files.outputs import check_target
     from controller.methods.waveform import DRIVE_TABLE, write_drive_table
 
-    rig, sample = load_subject(options)
+    rig, sample = load_subject(options, noise_matters=False)
     check_target(Path(out), DRIVE_TABLE)
     levels = library.design(method.lower(), rig, sample, matrix, effort)
     write_drive_table(levels, rig, Path(out))

@@ -11,13 +11,15 @@ from firmware_bridge.rig import Rig
 from sim.ascent import Score
 from sim.gradient import Response
 from sim.matrix import NUDGE, PRIORS, curvature, models_around
-from sim.model import dephasing_s, spins_of
+from sim.model import dephasing_s, grid_sizes, spins_of
 from sim.sample import Sample
 from sim.spins import steady_signal
 
 # With an unknown matrix the priors help less as the precision gets finer. Designs are for this one.
 DESIGN_PRECISION = 0.01
 _HOPELESS_RATE = 1e-7
+# A drive is judged on part of a sample that is larger than this. A measurement always replays all of it.
+_ISOCHROMATS, _FEWEST_LINES = 8192, 8
 _NOMINAL = np.zeros(len(PRIORS))
 
 
@@ -54,6 +56,7 @@ class Information:
     """Rates are the η that would give the same precision, in the same time, with the matrix known."""
 
     def __init__(self, rig: Rig, sample: Sample, matrix: str) -> None:
+        sample = sample.thinned(max(int(_ISOCHROMATS / grid_sizes(rig, sample).mean()), _FEWEST_LINES))
         self.rig, self.sample = rig, sample
         self._models = [spins_of(rig, sample)] if matrix == "known" else models_around(rig, sample, _NOMINAL)
         self._window_ticks = round(WINDOW_S / rig.tick_s)

@@ -13,10 +13,12 @@ from sim.sample import Sample
 from sim.spins import Spins, play, step
 
 LONGEST_BURST_TICKS = 250
+_BURST_LINES = 128  # the search for a burst costs the square of the lines
 
 
 def best_energy_burst(rig: Rig, sample: Sample) -> np.ndarray:
     """The burst that leaves the most signal energy to be heard, which is what sets the precision."""
+    sample = sample.thinned(_BURST_LINES)
     # The spread is left out of the burst, which is kept short enough for that, and put into the decay after it.
     sharp = rig.model_copy(update={"spread_hz": 0.0})
     lines, rested = isochromats_of(sharp, sample), polarised_spins(sharp, sample)

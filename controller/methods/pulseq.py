@@ -98,11 +98,14 @@ def _pulse(block: Any, rig: Rig, where: str) -> tuple[int, np.ndarray]:
     if rf.freq_offset or rf.freq_ppm or rf.phase_ppm:
         raise InputError(f"{where}: cannot play an RF frequency offset, as the coil has one axis; remove it")
     delay = _ticks(rf.delay, rig, f"{where}: its RF delay")
-    ticks = _ticks(rf.shape_dur, rig, f"{where}: its RF duration")
+    # Samples at the middles of even steps are each held for their step. Other times are corners, joined by lines.
+    dwell_s = 2 * rf.t[0]
+    held = dwell_s > 0 and np.allclose(rf.t, (np.arange(len(rf.t)) + 0.5) * dwell_s, rtol=1e-6, atol=0)
+    ticks = _ticks(len(rf.t) * dwell_s if held else rf.shape_dur, rig, f"{where}: its RF duration")
     oversampling = min(200, math.ceil(MAX_SHAPE_SAMPLES / max(ticks, 1)))
-    shape = np.interp((np.arange(ticks * oversampling) + 0.5) * rig.tick_s / oversampling, rf.t, rf.signal).reshape(
-        ticks, oversampling
-    )
+    times_s = (np.arange(ticks * oversampling) + 0.5) * rig.tick_s / oversampling
+    times_s = (times_s // dwell_s + 0.5) * dwell_s if held else times_s
+    shape = np.interp(times_s, rf.t, rf.signal).reshape(ticks, oversampling)
     means = shape.mean(axis=1) * np.exp(1j * rf.phase_offset)
     if not np.abs(means).sum() >= 0.9 * np.abs(shape).mean(axis=1).sum():
         raise InputError(f"{where}: cannot play an RF shape that turns within the raster's tick; lengthen it")

@@ -24,8 +24,13 @@ FLAGS = {
     ),
     "trim_saturated": Flag(True, "The trim coil is at the end of its range. Let the magnet settle, and run tune-up."),
     "saturated": Flag(True, "So much is clipped that what is left is biased. Lower the preamplifier's gain."),
+    "gain_other_nucleus": Flag(
+        True, "The gain was tuned on another nucleus. Run tune-up with a standard of this one, or calibrate."
+    ),
     "interrupted": Flag(False, "The run was stopped early. The result covers the part that was measured."),
-    "precision_not_reached": Flag(False, "The time limit came first. Raise --max-seconds, or ask for less precision."),
+    "precision_not_reached": Flag(
+        False, "The error bar is wider than was asked for. Raise --max-seconds, or ask for less precision."
+    ),
     "below_detection_limit": Flag(
         False, "The value cannot be told from a blank. Report it as not detected, or measure longer to detect less."
     ),
@@ -51,6 +56,8 @@ FLAGS = {
     "uncalibrated": Flag(False, "Real hardware has no absolute scale. Run calibrate, and give --calibration."),
     "limited": Flag(False, "The output limits changed the drive. The estimate uses what was really applied."),
 }
+# These judge only the scale of a reading, so a run that has them can still be a standard.
+OF_THE_SCALE = {"negative", "gain_other_nucleus"}
 
 
 def in_order(flags: Collection[str]) -> list[str]:

@@ -1,6 +1,7 @@
 """A calibration, and how it turns a reading into a concentration."""
 
 import math
+import warnings
 from datetime import datetime, timedelta
 from typing import Any, ClassVar, Literal, NamedTuple, Self
 
@@ -10,7 +11,7 @@ from controller.results.flags import in_order, is_valid
 from controller.results.result import Result
 from controller.runfile.method_names import DESIGNED
 from controller.runfile.scope import RunScope, Scope
-from firmware_bridge.errors import InputError
+from firmware_bridge.errors import InputError, SpincountWarning
 from firmware_bridge.settings import Settings, Stored
 
 MAX_STANDARDS = 200
@@ -50,15 +51,20 @@ class Prediction(NamedTuple):
         return self.concentration_mM - self.half_interval_mM, self.concentration_mM + self.half_interval_mM
 
 
-def _say_if_simulated(calibration: dict[str, Any]) -> dict[str, Any]:
+def _from_version_1(calibration: dict[str, Any]) -> dict[str, Any]:
     scope = calibration["scope"]
+    if scope.get("sample", {}).get("enrichment") and scope["sample"]["nucleus"] == "13C":
+        message = (
+            "this calibration took 13C's abundance as 1.11%, not 1.07%, so new runs read 3.6% low; calibrate again"
+        )
+        warnings.warn(message, SpincountWarning, stacklevel=2)
     return calibration | {"scope": scope | ({"simulated": scope["backend"] == "sim"} if "backend" in scope else {})}
 
 
 class Calibration(Stored):
     """reading = intercept + slope × concentration. docs/reference/calibration.md explains each key."""
 
-    UPGRADES: ClassVar = {1: _say_if_simulated}
+    UPGRADES: ClassVar = {1: _from_version_1}
 
     format_version: Literal[2] = 2
     created: AwareDatetime
@@ -190,5 +196,5 @@ class Calibration(Stored):
 
 _OWN_FLAGS = {
     *("uncalibrated", "below_detection_limit", "below_quantitation_limit", "extrapolated", "negative"),
-    *("stale_calibration", "method_changed", "few_standards"),
+    *("stale_calibration", "method_changed", "few_standards", "gain_other_nucleus"),
 }

@@ -14,7 +14,7 @@ from controller.tuneup.procedure import Evidence
 from firmware_bridge.board.terms import delay_needed
 from firmware_bridge.rig import Rig, Tuning
 from sim.sample import Fitted, Sample
-from sim.sensitivity import noise_of, scale_of
+from sim.sensitivity import gain_nucleus, noise_of, scale_of
 
 FLAGS = {
     "fault": Flag(True, "A run ended in a fault. Mend its cause, and tune again."),
@@ -91,7 +91,8 @@ def conclude(found: Evidence, given: Rig, concentration_mM: float | None, simula
             flags.append("line_on_hum")
         if not found.resonance.order_known:
             flags.append("channel_order_unknown")
-        if concentration_mM is None and given.tuning.gain_scale:
+        standard = found.model.sample
+        if concentration_mM is None and given.tuning.gain_scale and gain_nucleus(given, standard) == standard.nucleus:
             values["gain_scale"] = given.tuning.gain_scale
             flags.append("gain_kept")
         elif concentration_mM is None and not (simulated or given.gain):
@@ -143,6 +144,7 @@ def tuned(found: Evidence, findings: Findings, heard: Rig) -> tuple[Rig, Sample]
         **fitted.model_dump(),
         swap_channels=model.swapped,
         sample=model.sample.name,
+        nucleus=model.sample.nucleus,
     )
     changes = {
         "tuning": tuning,

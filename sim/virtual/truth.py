@@ -1,9 +1,11 @@
 """What the simulator really holds. The controller never reads it."""
 
+import warnings
 from collections.abc import Iterable
 
 from pydantic import Field
 
+from firmware_bridge.errors import SpincountWarning
 from firmware_bridge.rig import Rig
 from firmware_bridge.settings import parse_pairs, validate
 from sim.model import Conditions, grid_sizes, line_frequencies_hz, out_of_band, with_carrier
@@ -25,7 +27,11 @@ class Truth(Conditions):
         if out_of_band(rig, assumed, sample):
             return rig, assumed, self.model_copy(update={"concentration_mM": 0.0})
         line_frequencies_hz(rig.untuned, sample)
-        grid_sizes(rig, sample.refitted(None), self.t2_scale)
+        listed = sample.refitted(None)
+        grid_sizes(rig, listed, self.t2_scale)
+        if any(self.t1_scale / self.t2_scale < line.t2_s / line.t1_s <= 1 for line in listed.lines):
+            message = "--truth: t1_scale and t2_scale put T2 above T1, which hardly any real sample has"
+            warnings.warn(message, SpincountWarning, stacklevel=2)
         return rig, sample, self
 
 

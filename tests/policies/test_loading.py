@@ -7,7 +7,7 @@ from onnx import TensorProto, helper, numpy_helper
 
 from firmware_bridge import InputError, SpincountWarning, load_rig
 from policies.dense import forward, lift, pack
-from policies.loading import SHIPPED, Session, load_policies, load_policy
+from policies.loading import SHIPPED, Session, load_policies, load_policy, shipped_folder
 from policies.observation import DRIVE_INPUTS
 from sim import load_sample
 from tests.policies.models import copy_shipped, edit_card
@@ -96,3 +96,9 @@ def test_a_lifted_network_matches_onnxruntime(hidden):
     dense = pack(lift(model.graph))
     expected = Session(model.SerializeToString(), 7).outputs(probes)
     np.testing.assert_allclose([forward(dense, probe) for probe in probes], expected, rtol=1e-4, atol=1e-4)
+
+
+@pytest.mark.parametrize("preset", ["paper", "pico", "benchtop", "microtesla"])
+@pytest.mark.parametrize("changes", [{"name": "mine"}, {"name": "paper", "noise": 2, "delay_ticks": 3, "spread_hz": 4}])
+def test_shipped_policies_follow_the_rig_and_not_its_name(preset, changes):
+    assert shipped_folder(load_rig(preset, changes)).name == preset

@@ -101,3 +101,14 @@ class TestCarrier:
         assert result["peak_signal"] < 6 and "below_detection_limit" in result["flags"]
         outcome = spincount("reanalyse", result["run_file"], "--sample", "phosphate")
         assert outcome.status == 2 and "31P" in outcome.err
+
+
+@pytest.mark.parametrize(
+    ("t2_s", "t2_scale", "warning"), [(1.5, 1, "line #1: t2_s"), (0.5, 3, "--truth: "), (1, 1, None), (0.5, 2, None)]
+)
+def test_t2_above_t1_is_warned_of(spincount, tmp_path, t2_s, t2_scale, warning):
+    (tmp_path / "s.toml").write_text(f'nucleus = "13C"\n[[lines]]\nppm = 90\nweight = 1\nt1_s = 1\nt2_s = {t2_s}\n')
+    (tmp_path / "pulse.csv").write_text("drive\n1\n0\n")
+    options = ("--sample", tmp_path / "s.toml", "--method", tmp_path / "pulse.csv", "--seconds", 0.01)
+    said = spincount("measure", *options, "--truth", f"t2_scale={t2_scale}").err
+    assert said.count("above T1") == bool(warning) and (warning or "") in said

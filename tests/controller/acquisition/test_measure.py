@@ -233,3 +233,11 @@ def test_bad_input_is_named_before_anything_runs(spincount, tmp_path, monkeypatc
     outcome = spincount("measure", *arguments.split(), "--json")
     assert (outcome.status, outcome.out) == (2, "") and named in outcome.err
     assert not list(tmp_path.rglob("*.h5"))
+
+
+@pytest.mark.parametrize("precision", [0.01, 1e-6])
+def test_the_precision_is_judged_on_the_final_estimate(spincount, precision):
+    options = ("--regulator", "pid", "--precision", precision, "--max-seconds", 1.5, "--seed", 1, "--json")
+    result = spincount("measure", *options).result
+    missed = result["std_error_mM"] > precision * result["concentration_mM"]
+    assert ("precision_not_reached" in result["flags"]) == missed == (precision < 0.01)

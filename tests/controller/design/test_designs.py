@@ -5,14 +5,15 @@ import itertools
 import numpy as np
 import pytest
 
-from controller.design import library
+from controller.design import library, pulses
 from controller.design.information import Information
 from controller.design.library import READY, design, file_name
 from controller.runfile.method_names import DESIGNED
 from firmware_bridge import load_rig
 from firmware_bridge.limits import limit, new_gates
 from sim import Line, Sample, load_sample
-from sim.spins import POLARISING
+from sim.model import spins_of
+from sim.spins import POLARISING, steady_signal
 from tests.controller.acquisition.test_measure import ticks_of
 from tests.reference import solve
 from tests.sim.test_kernel import CAFFEINE
@@ -103,3 +104,26 @@ def test_a_table_cannot_ask_for_polarising_that_the_rig_forbids(spincount, tmp_p
     (tmp_path / "drive.csv").write_text(f"drive,polarise\n{table}\n")
     outcome = spincount("measure", "--rig", rig, "--method", tmp_path / "drive.csv")
     assert outcome.status == 2 and cause in outcome.err
+
+
+def crowd(lines):
+    ppm = np.random.default_rng(0).uniform(20, 160, lines)
+    return Sample(name="crowd", nucleus="13C", lines=[Line(ppm=each, weight=1, t1_s=2, t2_s=0.5) for each in ppm])
+
+
+def test_a_burst_for_a_thousand_lines_is_found_on_a_few_and_excites_them_all(monkeypatch):
+    rig, sample, sizes, trace = load_rig("benchtop"), crowd(1000), set(), pulses._trace
+    monkeypatch.setattr(pulses, "_trace", lambda spins, *rest: (sizes.add(spins.size), trace(spins, *rest)))
+    burst = pulses.best_energy_burst(rig, sample)
+    hz = [(line.ppm - 92) * 10.7084 for line in sample.lines[:20]]
+    tipped = [abs(solve(burst, precession_hz=[one], nutation_hz=1250, t1_s=2, t2_s=0.5, weights=[1])[-1]) for one in hz]
+    assert max(sizes) <= 128 and np.mean(tipped) > 0.9
+
+
+def test_a_thinned_sample_ranks_drives_as_the_whole_one_does():
+    rig, sample = load_rig("benchtop"), crowd(300)
+    information, whole = Information(rig, sample, "known"), spins_of(rig, sample)
+    drives = [np.eye(1, spacing)[0] * size for spacing, size in ((3, 0.1), (13, 0.5), (40, 1))]
+    energies = [np.mean(np.abs(steady_signal(whole, drive)[2:]) ** 2) * (1 - 2 / len(drive)) for drive in drives]
+    assert len(information.sample.lines) <= 128 and information.sample.atoms == pytest.approx(300)
+    assert np.argmax([information.rate(drive) for drive in drives]) == np.argmax(energies)

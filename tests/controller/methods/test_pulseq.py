@@ -82,3 +82,15 @@ def test_a_damaged_file_is_played_or_refused(tmp_path, place, cut, inserted):
     except InputError as error:
         assert "test.seq" in str(error)
     gc.collect(1)
+
+
+@pytest.mark.parametrize("raster_s", [200e-6, 1e-6])
+@pytest.mark.parametrize("ticks", [1, 2])
+def test_each_sample_of_a_shape_is_held_for_its_dwell(tmp_path, raster_s, ticks):
+    system, shape, dwell_s = pp.Opts(rf_raster_time=raster_s), np.array([0.8, -0.8, 0.4, 0.2]), ticks * 200e-6
+    sequence = pp.Sequence(system)
+    rf = pp.make_arbitrary_rf(1250 * shape, 1, dwell=dwell_s, no_signal_scaling=True, system=system)
+    sequence.add_block(rf, pp.make_delay(4 * dwell_s))
+    sequence.write(str(tmp_path / "test.seq"), check_timing=False)
+    drive = read_pulseq(tmp_path / "test.seq", load_rig("benchtop"), load_sample())
+    assert drive == pytest.approx(np.repeat(shape, ticks), abs=1e-4)
