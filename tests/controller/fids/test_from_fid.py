@@ -57,7 +57,7 @@ def test_t1_is_seeded_and_never_under_t2(recorder, tmp_path):
         ("s.toml", "s.toml", "exists"),
         ("s.png", "s.toml", "exists"),
         ("a", "a/s.toml", "written"),
-        ("a", "s.png", "own"),
+        ("a", "s.png", "not written as .png"),
     ],
 )
 def test_outputs_are_checked_before_the_recording_is_read(tmp_path, existing, out, message):
