@@ -1,12 +1,15 @@
 """Gives a command's function the keywords of its groups of options, with their defaults, and checks them all."""
 
+import importlib
 import inspect
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager
 from functools import cache, wraps
 from pathlib import Path
 from typing import Annotated, Any, TypeVar, get_args
 
 from pydantic import ConfigDict, Field, create_model
+from threadpoolctl import threadpool_limits
 
 from controller.acquisition.options import File, Option
 from firmware_bridge.settings import Settings, validate
@@ -19,6 +22,18 @@ Plot = Annotated[File | None, Option("Draw it too.", "FILE.png", flags=("--plot"
 
 class _Keywords(Settings):
     model_config = ConfigDict(allow_inf_nan=True)  # each command says in its own words what range it takes
+
+
+def _one_thread() -> AbstractContextManager[object]:
+    """Our matrices are small: more BLAS threads gain nothing, and on a busy machine they spin waiting for each other."""
+    # Only a BLAS that is loaded can be limited, and SciPy brings its own.
+    importlib.import_module("scipy.linalg")
+    return threadpool_limits(1, "blas")
+
+
+def _on_one_thread(results: Iterator[Any]) -> Iterator[Any]:
+    with _one_thread():
+        yield from results
 
 
 def option_of(parameter: inspect.Parameter) -> Option:
@@ -49,7 +64,11 @@ def command(**defaults: Any) -> Callable[[Function], Function]:
         @wraps(function)
         def checked(*arguments: Any, **keywords: Any) -> Any:
             given = dict(**declared.bind_partial(*arguments).arguments, **keywords)
-            return function(**dict(validate(model(), given, function.__name__)))
+            valid = dict(validate(model(), given, function.__name__))
+            if inspect.isgeneratorfunction(function):
+                return _on_one_thread(function(**valid))
+            with _one_thread():
+                return function(**valid)
 
         checked.__signature__ = declared.replace(parameters=parameters)  # type: ignore[attr-defined]
         return checked  # type: ignore[return-value]

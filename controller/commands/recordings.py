@@ -106,10 +106,13 @@ def sample_from_fid(
 @command()
 def fit(
     kind: Annotated[Literal["nutation", "recovery", "decay"], Option("Gives the nutation frequency, T1 or T2.")],
-    path: Annotated[File, Option("A recorded series, or a CSV of time_s and amplitude.", "PATH")],
+    path: Annotated[File, Option("A recorded series, or a table of times and amplitudes.", "PATH")],
     *,
     window: Annotated[str | None, Option("The line to follow; by default the strongest.", "PPM:PPM")] = None,
     times_s: Annotated[str | None, Option("The rows' times, if the recording lacks them.", "S,S,…|FIRST:LAST")] = None,
+    components: Annotated[
+        int | None, Option("How many pools to fit.", "N", min=1, max=6, shown="as many as the points show")
+    ] = None,
     plot: Annotated[File | None, Option("Draws the points and the curve.", "FILE.png")] = None,
 ) -> "SeriesFit":
     """Fit a recorded nutation, inversion-recovery or CPMG series."""
@@ -117,4 +120,4 @@ def fit(
     from controller.fids.windows import Window
 
     followed = Window.parse(window, "--window") if window else None
-    return fit_series(kind, Path(path), followed, times_s, Path(plot) if plot else None)
+    return fit_series(kind, Path(path), followed, times_s, Path(plot) if plot else None, components)

@@ -10,6 +10,9 @@ THRESHOLD_SIGMAS = 6.5
 # A real line departs from a Lorentzian by up to this share of its height, so a lower bump on it is its own shape.
 _SHAPE_ERROR = 0.25
 _DYNAMIC_RANGE = 1e4
+# A faint peak that decays by more than this share from one point to the next may be a roll of the baseline.
+_BROAD = 1 / 24
+_FAINT_SHARE = 0.02  # of the other lines' weight, under which a faint peak hardly changes a sample
 _MAX_PEAKS = 1000
 _ZERO_FILL = 4
 
@@ -46,6 +49,35 @@ def find_peaks(residual: np.ndarray, noise: np.ndarray, known: np.ndarray) -> np
         found = found[np.argsort(-heights(found))[:_MAX_PEAKS]]
         rate *= 3
     return found
+
+
+def faint_peak(residual: np.ndarray, noise: np.ndarray, known: np.ndarray) -> tuple[np.ndarray, float]:
+    """The most significant peak that lies clear of the `known` lines, and the chance that noise makes one like it.
+
+    With the strong lines gone, the filter needs no slow start, which costs a broad line part of its signal. A broad
+    line also has fewer places to be than a narrow one, so noise mimics it less often.
+    """
+    count = len(residual)
+    size = fft.next_fast_len(_ZERO_FILL * count)
+    bins = fft.fftshift(fft.fftfreq(size, 1 / count))
+    rates = 2.0 ** np.arange(1, np.log2(_BROAD * count))
+    best, least = np.empty(0, LINE), 0.0
+    for rate in rates:
+        window = np.exp(-rate * np.arange(count) / count)
+        amplitude = np.abs(fft.fftshift(fft.fft(residual * window, size))) / (window @ window)
+        sigmas = amplitude * np.sqrt(window @ window / count) / np.maximum(noise[np.rint(bins).astype(int)], 1e-30)
+        at = signal.find_peaks(sigmas, height=4, prominence=3)[0]
+        at = at[np.argsort(-sigmas[at])[:_MAX_PEAKS]]
+        peaks = np.empty(len(at), LINE)
+        peaks["bin"], peaks["rate"], peaks["amplitude"] = bins[at], rate, amplitude[at]
+        apart = np.abs(peaks["bin"][:, None] - known["bin"]) > 2 * (widths(peaks)[:, None] + widths(known))
+        clear = apart.all(axis=1) & (heights(peaks) > shadows(peaks, known))
+        clear &= amplitude[at] > _FAINT_SHARE * np.abs(known["amplitude"]).sum()
+        # Rayleigh's tail, times the places and widths that were tried.
+        log_chance = np.log(len(rates) * _ZERO_FILL * count / widths(peaks)) - sigmas[at] ** 2 / 2
+        if clear.any() and log_chance[first := clear.argmax()] < least:
+            best, least = peaks[[first]], log_chance[first]
+    return best, float(np.exp(least))
 
 
 def _filtered_peaks(points: np.ndarray, noise: np.ndarray, rate: float) -> np.ndarray:

@@ -7,13 +7,16 @@ import numpy as np
 from scipy import fft, optimize
 
 from controller.fids.fid import Fid
-from controller.fids.finding import THRESHOLD_SIGMAS, find_peaks, noise_by_bin, shadows
-from controller.fids.interference import is_hum, is_interference
+from controller.fids.finding import THRESHOLD_SIGMAS, faint_peak, find_peaks, noise_by_bin, shadows
+from controller.fids.interference import is_hum, is_interference, is_steady, receiver_offset
 from controller.fids.lorentzians import LINE, MIN_RATE, heights, matched_amplitudes, poles, shapes, synthesise, widths
 from firmware_bridge.errors import InputError
 
 MAX_LINES = 300
 _MAX_ROUNDS = 5
+_MAX_FAINT_LINES = 6
+# The chances of noise making a faint peak, under which it is fitted as a line, and under which it is mentioned.
+_LINE_CHANCE, _DOUBT_CHANCE = 2e-3, 1e-2
 _GROUP_LINES = 8
 _HUMP_WIDTHS = 5
 _REACH_WIDTHS = 4
@@ -30,6 +33,7 @@ class Fit:
     simulated: np.ndarray
     unexplained: float  # the share of the signal's power above the noise that the lines leave
     interference_hz: np.ndarray  # offsets of peaks that are in `simulated`, but are not among the lines
+    doubtful_hz: float | None = None  # the offset of a peak that is left, too faint or ill-shaped to be fitted
 
     def keeping(self, kept: np.ndarray) -> Self:
         """With only those lines. The others stay in `simulated`."""
@@ -43,17 +47,25 @@ def fit_lines(fid: Fid) -> Fit:
     points = fid.points / scale
     # Zero filling would pass for a quiet receiver, and for a sudden decay.
     recorded = np.trim_zeros(points, "b")
-    lines, noise = _search(recorded) if len(recorded) >= 32 else (np.empty(0, LINE), np.zeros(1))
-    # A receiver's constant offset looks like a line at the carrier that never decays.
-    lines = np.sort(lines[(np.abs(lines["bin"]) > 0.25) | (lines["rate"] > 0.5)], order="bin")[::-1]
+    lines, noise, doubtful = np.empty(0, LINE), np.zeros(1), None
+    if len(recorded) >= 32:
+        noise = noise_by_bin(recorded)
+        recorded = recorded - receiver_offset(recorded, noise)
+        lines, doubtful = _add_faint(recorded, noise, _search(recorded, noise))
+        # Where lines outlast the record, the offset is left to the fit, as a line at the carrier that never decays.
+        offset = (np.abs(lines["bin"]) < 0.25) & (lines["rate"] < 0.5) & is_steady(lines, noise[0])
+        recorded = recorded - synthesise(lines[offset], len(recorded))
+        lines = np.sort(lines[~offset], order="bin")[::-1]
     if not len(lines):
         raise InputError(
             f"{fid.path}: no line stands {THRESHOLD_SIGMAS} standard deviations above the noise; "
             "record more scans or a stronger sample"
         )
-    simulated = np.pad(synthesise(lines, len(recorded)), (0, count - len(recorded)))
+    simulated = synthesise(lines, len(recorded))
     noise_power = 2 * len(recorded) * (noise @ noise)
-    left, whole = (np.vdot(trace, trace).real - noise_power for trace in (points - simulated, points))
+    # What is left of an offset is no signal either.
+    left = len(recorded) * np.var(recorded - simulated) - noise_power
+    whole = np.vdot(recorded, recorded).real - noise_power
     duration_s = len(recorded) / fid.spectral_width_hz
     hum = is_hum(lines, lines["bin"] / duration_s + fid.centre_hz, duration_s) & fid.direct
     interference = is_interference(recorded, noise, lines, hum)
@@ -68,14 +80,15 @@ def fit_lines(fid: Fid) -> Fit:
         offset_hz=lines["bin"] / duration_s,
         t2_s=duration_s / lines["rate"],
         amplitude=scale * lines["amplitude"] * np.exp(-poles(lines) * fid.start_dwells / len(recorded)),
-        simulated=scale * simulated,
+        simulated=scale * np.pad(simulated, (0, count - len(recorded))),
+        doubtful_hz=None if doubtful is None else doubtful / duration_s,
         unexplained=float(np.clip(left / max(whole, noise_power), 0, 1)),
     )
 
 
-def _search(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _search(points: np.ndarray, noise: np.ndarray) -> np.ndarray:
     count = len(points)
-    spectrum, noise = fft.fft(points) / count, noise_by_bin(points)
+    spectrum = fft.fft(points) / count
     lines = tried = np.empty(0, LINE)
     for _ in range(_MAX_ROUNDS):
         peaks = find_peaks(points - synthesise(lines, count), noise, lines)
@@ -92,7 +105,23 @@ def _search(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     lines = lines[~_shoulders(lines)]
     for _ in range(2):
         lines = _refine(spectrum, lines, lines)
-    return _prune(spectrum, noise, lines), noise
+    return _prune(spectrum, noise, lines)
+
+
+def _add_faint(points: np.ndarray, noise: np.ndarray, lines: np.ndarray) -> tuple[np.ndarray, float | None]:
+    """With the lines that show only once the others are gone; and the bin of a peak that is still left."""
+    spectrum = fft.fft(points) / len(points)
+    for room in range(min(_MAX_FAINT_LINES, MAX_LINES - len(lines)), -1, -1) if len(lines) else ():
+        residual = points - synthesise(lines, len(points))
+        peak, chance = faint_peak(residual - residual.mean(), noise, lines)
+        if chance > _DOUBT_CHANCE:
+            break
+        line = _fit_group(spectrum, peak, lines)
+        # The filter was matched to the peak, so a fit that ends far from its width has followed something else.
+        if not room or chance > _LINE_CHANCE or abs(np.log(line["rate"][0] / peak["rate"][0])) > np.log(3):
+            return lines, float(peak["bin"][0])
+        lines = _refine(spectrum, np.concatenate([lines, line]), line)
+    return lines, None
 
 
 def _shoulders(lines: np.ndarray) -> np.ndarray:

@@ -24,6 +24,7 @@ from controller.files.text import printable
 from controller.results.outcome import Outcome
 from firmware_bridge.errors import InputError, SpincountWarning
 from firmware_bridge.settings import Settings, validate
+from sim.nuclei import NUCLEI
 from sim.sample import Sample
 
 _MAX_RELAXATION_S = 1e3
@@ -79,6 +80,8 @@ def sample_from_fid(
     recording = read_recording(path, stated)
     chosen = _strongest_row(recording) if row is None else None
     fid = recording.row(chosen or row)
+    if fid.nucleus not in NUCLEI:
+        raise InputError(f"{path}: is of {fid.nucleus}, and a sample file can hold only {', '.join(NUCLEI)}")
     fit = _without(fid, fit_lines(fid), excluded)
     if fid.direct:
         fid, fit = _about_strongest_line(fid, fit)
@@ -139,7 +142,7 @@ def _strongest_row(recording: Recording) -> int | None:
     """Of a nutation or relaxation series, whose rows differ only in size. Those of a true 2D experiment do not."""
     if len(recording.fids) == 1 or (recording.pulses_s is None and recording.delays_s is None):
         return None
-    return int(np.abs(row_amplitudes(recording)[0]).argmax()) + 1
+    return int(np.abs(row_amplitudes(recording, rough=True).values).argmax()) + 1
 
 
 def _without(fid: Fid, fit: Fit, excluded: Sequence[Window]) -> Fit:
@@ -206,10 +209,19 @@ def _cautions(fid: Fid, fit: Fit, assumptions: Assumptions) -> list[str]:
         cautions.append(f"the file has no ppm reference, so the sample puts the {origin} at 0 ppm; see --carrier-ppm")
     if fid.nucleus_assumed:
         cautions.append("the file names no nucleus that fits it, so 1H is assumed; see --nucleus")
-    if fid.one_channel:
+    if fid.one_channel and not fid.path.is_dir():
         cautions.append("the one column is read as a real signal; if it alternates real and imaginary parts, split it")
     if len(fit.interference_hz):
-        cautions.append(f"peaks that do not decay are left out as interference ({len(fit.interference_hz)} of them)")
+        places = ", ".join(f"{place:.5g}" for place in fid.shown(fit.interference_hz[:3]))
+        cautions.append(
+            f"peaks that do not decay are left out as interference ({len(fit.interference_hz)} of them), at {places}"
+            f"{', …' * (len(fit.interference_hz) > 3)} {fid.shown_unit}; if one is a narrow line, record for longer"
+        )
+    if fit.doubtful_hz is not None:
+        cautions.append(
+            f"a weak peak near {fid.shown(np.array(fit.doubtful_hz)):.5g} {fid.shown_unit} is left unexplained; "
+            "if it is a line, record more scans"
+        )
     if fit.unexplained > _POOR_FIT:
         cautions.append(
             f"the lines leave {fit.unexplained:.0%} of the signal's power unexplained; they may be distorted, "

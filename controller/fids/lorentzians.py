@@ -7,7 +7,7 @@ import numpy as np
 # A line is amplitude × exp((2πi bin − rate) t), and rate / π bins wide at half height.
 LINE = np.dtype([("bin", float), ("rate", float), ("amplitude", complex)])
 # A slower decay cannot be told from none within the record.
-MIN_RATE = 0.1
+MIN_RATE = 0.01
 
 
 def widths(lines: np.ndarray) -> np.ndarray:

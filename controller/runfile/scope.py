@@ -93,7 +93,9 @@ class FidScope(Settings):
         if self.corrected_for != other.corrected_for:
             ours, theirs = (" and ".join(scope.corrected_for) or "neither scans nor gain" for scope in (self, other))
             return f"files that state {ours}, not {theirs}"
-        if self.unscaled_scans != other.unscaled_scans:
+        # An older calibration on Prospa files divided by their scans, and kept no count of them.
+        uncounted = "scans" in self.corrected_for and None in (self.unscaled_scans, other.unscaled_scans)
+        if self.unscaled_scans != other.unscaled_scans and not uncounted:
             return f"{self.unscaled_scans} scans, not {other.unscaled_scans} (this format may sum them or average them)"
         return None
 

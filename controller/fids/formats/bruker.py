@@ -93,6 +93,8 @@ def _is_borrowed(nucleus: str, carrier_mhz: float, reference_mhz: float) -> bool
 
     Then the named nucleus would need a magnet that nobody builds, and the reference belongs to the console's own.
     """
+    if nucleus not in NUCLEI:
+        return False
     proton_mhz = carrier_mhz * NUCLEI["1H"].gamma_mhz_per_t / abs(NUCLEI[nucleus].gamma_mhz_per_t)
     unbuilt = carrier_mhz < _MAGNETS_MHZ.min() < proton_mhz and np.abs(proton_mhz / _MAGNETS_MHZ - 1).min() > 0.01
     return bool(unbuilt and reference_mhz > 0 and carrier_shift_ppm(carrier_mhz, reference_mhz) is None)

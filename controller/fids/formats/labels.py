@@ -12,7 +12,6 @@ from nmrglue.fileio import jcampdx
 
 from controller.fids.fid import check_file_size, damaged
 from firmware_bridge.errors import InputError
-from sim.nuclei import NUCLEI, nucleus_name
 
 _MAX_LABELS = 100_000
 _MAX_LINES = 1_200_000
@@ -73,12 +72,11 @@ class Labels:
             return None
 
     def nucleus(self, label: str) -> str:
-        try:
-            return nucleus_name(self.text(label))
-        except ValueError:
-            raise InputError(
-                f"{self.path}: {self.mark}{label} is {self.text(label)[:40]!r}; give an FID of {', '.join(NUCLEI)}"
-            ) from None
+        """Spelt as `87Rb` is. Any isotope is read, since only a sample file needs its constants."""
+        mass, symbol = ("".join(re.findall(kind, self.text(label))) for kind in ("[0-9]", "[A-Za-z]"))
+        if not (0 < len(mass) <= 3 and 0 < len(symbol) <= 12):
+            raise InputError(f"{self.path}: {self.mark}{label} is {self.text(label)[:40]!r}, which names no isotope")
+        return mass + symbol.capitalize()
 
 
 def read_blocks(path: Path, max_bytes: int) -> list[Labels]:

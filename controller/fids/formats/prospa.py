@@ -10,11 +10,14 @@ from scipy import fft, signal, stats
 from controller.fids.fid import MAX_DATA_BYTES, MAX_PARAMETER_BYTES, Fid, check_file_size, check_point_count, damaged
 from controller.fids.formats import jcamp
 from controller.fids.formats.labels import Labels
+from controller.fids.formats.text import analytic
 from controller.fids.recording import Recording
 from firmware_bridge.errors import InputError
 
 _DATA_FILES = ("data.1d", "fid.1d", "data.2d")
-_COMPLEX, _AXIS_AND_COMPLEX = 501, 504
+# Each of Prospa's data types: how a point is stored, and whether an axis of 32-bit floats comes first.
+_TYPES = {500: ("<f4", False), 501: ("<c8", False), 502: ("<f8", False), 503: ("<f4", True), 504: ("<c8", True)}
+_MIN_DIRECT_HZ = 200  # a smaller b1Freq is in MHz
 _NOISE_SEGMENTS = 16
 
 
@@ -29,11 +32,17 @@ def read(folder: Path) -> Recording:
     acqu = _read_parameters(folder / "acqu.par")
     scans, gain = acqu.count("nrScans"), acqu.gain("rxGain")
     rows = _read_rows(data_file, scans, acqu.count("nrSteps") or acqu.count("nrEchoes"))
-    if acqu.text("filter") == "yes" and acqu.text("filterType").startswith("exp"):
+    direct = np.isrealobj(rows)
+    if direct:
+        width_hz = _direct_rate_hz(acqu, data_file, rows.shape[1]) / 2
+        # The strongest line will give the precession frequency, so the middle of the band stands in until then.
+        carrier_mhz, rows = width_hz / 2e6, np.array([analytic(row) for row in rows])
+    else:
+        carrier_mhz, width_hz = acqu.number("b1Freq"), _spectral_width_hz(acqu)
+    if not direct and acqu.text("filter") == "yes" and acqu.text("filterType").startswith("exp"):
         rows = _without_apodisation(rows)
-    carrier_mhz, width_hz = acqu.number("b1Freq"), _spectral_width_hz(acqu)
     nucleus_label = next((label for label in ("nucleus", "rxChannel") if re.search(r"\d", acqu.text(label))), None)
-    referenced = "lowestFrequency" in acqu and carrier_mhz > 0
+    referenced = "lowestFrequency" in acqu and carrier_mhz > 0 and not direct
     first = Fid(
         path=folder,
         points=rows[0],
@@ -43,7 +52,10 @@ def read(folder: Path) -> Recording:
         spectral_width_hz=width_hz,
         carrier_ppm=(acqu.number("lowestFrequency") + width_hz / 2) / carrier_mhz if referenced else None,
         scans=scans if acqu.text("accumulate") == "yes" else None,
-        unscaled_scans=None if acqu.text("accumulate") == "yes" else scans,
+        # Prospa's macros sum the scans, but may divide by their number before saving, and the file does not say.
+        unscaled_scans=scans,
+        one_channel=direct,
+        direct=direct,
         gain=gain,
         acquired=acqu.date("startTime"),
         sequence=acqu.text("Protocol") or acqu.text("experiment") or None,
@@ -68,6 +80,16 @@ def _spectral_width_hz(acqu: Labels) -> float:
     return exact_hz if abs(exact_hz - stated_hz) < 0.05 * stated_hz else stated_hz
 
 
+def _direct_rate_hz(acqu: Labels, data_file: Path, count: int) -> float:
+    """An Earth's-field instrument samples the coil itself. Its b1Freq is in Hz, and its acqTime in seconds."""
+    pulse_hz = acqu.number("b1Freq" if "b1Freq" in acqu else "b1freq")
+    if pulse_hz >= _MIN_DIRECT_HZ and acqu.number("acqTime") > 0:
+        rate_hz = acqu.number("nrPnts", count) / acqu.number("acqTime")
+        if pulse_hz < rate_hz / 2:
+            return rate_hz
+    raise InputError(f"{data_file}: holds real points that are not a directly sampled signal; give the raw FID")
+
+
 def _read_rows(path: Path, scans: int | None, steps: int | None) -> np.ndarray:
     check_file_size(path, MAX_DATA_BYTES)
     raw = path.read_bytes()
@@ -75,13 +97,15 @@ def _read_rows(path: Path, scans: int | None, steps: int | None) -> np.ndarray:
         raise damaged(path, "it does not start with Prospa's header")
     layout = "<12x4i" if raw[8:12] == b"0.1V" else "<12x5i"  # version 1.0 has no fourth dimension
     kind, count, rows, *further = struct.unpack_from(layout, raw)
-    if kind not in (_COMPLEX, _AXIS_AND_COMPLEX) or set(further) != {1}:
-        raise InputError(f"{path}: does not hold complex points in one or two dimensions; give the raw FID")
-    check_point_count(path, count, rows)
-    start = struct.calcsize(layout) + 4 * count * (kind == _AXIS_AND_COMPLEX)
-    if len(raw) < start + 8 * count * rows:
-        raise damaged(path, f"{len(raw)} bytes, where its header calls for {start + 8 * count * rows}")
-    points = np.frombuffer(raw, "<c8", count * rows, start).reshape(rows, count).astype(complex).conj()
+    if kind not in _TYPES or set(further) != {1}:
+        raise InputError(f"{path}: does not hold points in one or two dimensions; give the raw FID")
+    point, axis = np.dtype(_TYPES[kind][0]), _TYPES[kind][1]
+    check_point_count(path, count if point.kind == "c" else count // 2, rows)
+    start = struct.calcsize(layout) + 4 * count * axis
+    if len(raw) < (size := start + point.itemsize * count * rows):
+        raise damaged(path, f"{len(raw)} bytes, where its header calls for {size}")
+    points = np.frombuffer(raw, point, count * rows, start).reshape(rows, count)
+    points = points.astype(np.result_type(point, float)).conj()
     # Some experiments store each scan as a row.
     return points.mean(axis=0, keepdims=True) if rows == scans and not steps else points
 

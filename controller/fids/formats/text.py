@@ -81,7 +81,7 @@ def read(path: Path, stated: Stated) -> Recording:
         raise InputError(f"{path}: does not say how it was recorded; give {', '.join(missing)} (or head it: {lines})")
     fid = Fid(
         path=path,
-        points=_analytic(channels[:, 0]) if one_channel else channels @ [1, 1j],
+        points=analytic(channels[:, 0]) if one_channel else channels @ [1, 1j],
         nucleus=nucleus or "1H",
         nucleus_assumed=not nucleus,
         spectrometer_mhz=carrier_mhz or rate_hz / 4e6,
@@ -172,7 +172,7 @@ def _assign_columns(path: Path, table: Columns) -> tuple[np.ndarray | None, floa
     return values[:, places["time"]], unit_s, values[:, others]
 
 
-def _analytic(samples: np.ndarray) -> np.ndarray:
+def analytic(samples: np.ndarray) -> np.ndarray:
     """Half as many complex points, which hold the band from 0 Hz to half the sample rate about its middle."""
     count = len(samples) // 4 * 2
     return fft.ifft(fft.ifftshift(fft.rfft(samples[: 2 * count] - samples.mean())[:count]))
