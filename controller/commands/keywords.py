@@ -25,7 +25,7 @@ class _Keywords(Settings):
 
 
 def _one_thread() -> AbstractContextManager[object]:
-    """Our matrices are small: more BLAS threads gain nothing, and on a busy machine they spin waiting for each other."""
+    """Our matrices are small: more BLAS threads gain nothing, and on a busy machine they spin as they wait."""
     # Only a BLAS that is loaded can be limited, and SciPy brings its own.
     importlib.import_module("scipy.linalg")
     return threadpool_limits(1, "blas")

@@ -66,12 +66,16 @@ def faint_peak(residual: np.ndarray, noise: np.ndarray, known: np.ndarray) -> tu
         window = np.exp(-rate * np.arange(count) / count)
         amplitude = np.abs(fft.fftshift(fft.fft(residual * window, size))) / (window @ window)
         sigmas = amplitude * np.sqrt(window @ window / count) / np.maximum(noise[np.rint(bins).astype(int)], 1e-30)
-        at = signal.find_peaks(sigmas, height=4, prominence=3)[0]
+        at = signal.find_peaks(sigmas, height=4, prominence=sigmas / 2, wlen=int(12 * _ZERO_FILL * (rate / np.pi + 1)))[
+            0
+        ]
         at = at[np.argsort(-sigmas[at])[:_MAX_PEAKS]]
         peaks = np.empty(len(at), LINE)
         peaks["bin"], peaks["rate"], peaks["amplitude"] = bins[at], rate, amplitude[at]
-        apart = np.abs(peaks["bin"][:, None] - known["bin"]) > 2 * (widths(peaks)[:, None] + widths(known))
-        clear = apart.all(axis=1) & (heights(peaks) > shadows(peaks, known))
+        distance = np.abs(peaks["bin"][:, None] - known["bin"])
+        # What is lower than the known lines' tails may be only the error of their shapes.
+        tails = (np.abs(known["amplitude"]) / (2 * np.pi * distance + known["rate"])).sum(axis=1)
+        clear = (distance > 2 * (widths(peaks)[:, None] + widths(known))).all(axis=1) & (heights(peaks) > tails)
         clear &= amplitude[at] > _FAINT_SHARE * np.abs(known["amplitude"]).sum()
         # Rayleigh's tail, times the places and widths that were tried.
         log_chance = np.log(len(rates) * _ZERO_FILL * count / widths(peaks)) - sigmas[at] ** 2 / 2

@@ -105,7 +105,11 @@ def _search(points: np.ndarray, noise: np.ndarray) -> np.ndarray:
     lines = lines[~_shoulders(lines)]
     for _ in range(2):
         lines = _refine(spectrum, lines, lines)
-    return _prune(spectrum, noise, lines)
+    lines = _prune(spectrum, noise, lines)
+    # Whether a line at the bound decays at all is what tells a narrow solvent from a tone.
+    for slow in np.flatnonzero(lines["rate"] < 1.5 * MIN_RATE):
+        lines[[slow]] = _fit_group(spectrum, lines[[slow]], np.delete(lines, slow), MIN_RATE / 10)
+    return lines
 
 
 def _add_faint(points: np.ndarray, noise: np.ndarray, lines: np.ndarray) -> tuple[np.ndarray, float | None]:
@@ -178,7 +182,7 @@ def _groups(lines: np.ndarray) -> list[np.ndarray]:
     return groups
 
 
-def _fit_group(spectrum: np.ndarray, group: np.ndarray, others: np.ndarray) -> np.ndarray:
+def _fit_group(spectrum: np.ndarray, group: np.ndarray, others: np.ndarray, min_rate: float = MIN_RATE) -> np.ndarray:
     """Least squares on the bins around the lines, over a flat baseline, with a free phase for each line."""
     count, size, width = len(spectrum), len(group), widths(group)
     reach = np.minimum(_REACH_WIDTHS * width + 4, count / 2)
@@ -203,7 +207,7 @@ def _fit_group(spectrum: np.ndarray, group: np.ndarray, others: np.ndarray) -> n
         return np.concatenate([values.real, values.imag])
 
     # The bounds keep a line on its own peak, where it would otherwise leave to mend a taller neighbour's shape.
-    lower = np.repeat([-0.5, np.log(MIN_RATE)], size)
+    lower = np.repeat([-0.5, np.log(min_rate)], size)
     upper = np.concatenate([np.full(size, 0.5), np.log(4 * np.pi * width)])
     best = optimize.least_squares(
         lambda guess: split(project(guess)[1]),

@@ -4,14 +4,14 @@ import numpy as np
 from scipy import fft, ndimage, signal
 
 from controller.fids.finding import THRESHOLD_SIGMAS
-from controller.fids.lorentzians import MIN_RATE, matched_amplitudes, widths
+from controller.fids.lorentzians import matched_amplitudes, widths
 
 # Rates are in units of the record. A line that falls faster than this is never taken for a tone.
 _SLOW_RATE = 1.5
 # All lines share the field's spread, so none outlasts the strong ones by this factor.
 _OUTLASTING = 10
 _DECAY_SIGMAS = 3.5
-_DRIFT_RATE = 2 * MIN_RATE  # what a receiver's gain or a tone's own source may lose in a record
+_DRIFT_RATE = 0.02  # what a receiver's gain or a tone's own source may lose in a record
 _BAND_BINS = 25
 _NOISY_BAND = 2.2  # times the general noise
 _MAINS_HZ = np.concatenate([np.arange(49.7, 50.3, 1e-3), np.arange(59.7, 60.3, 1e-3)])

@@ -6,8 +6,8 @@ import numpy as np
 
 # A line is amplitude × exp((2πi bin − rate) t), and rate / π bins wide at half height.
 LINE = np.dtype([("bin", float), ("rate", float), ("amplitude", complex)])
-# A slower decay cannot be told from none within the record.
-MIN_RATE = 0.01
+# The search takes no decay for slower than this. Only a strong line can be told from none below it.
+MIN_RATE = 0.1
 
 
 def widths(lines: np.ndarray) -> np.ndarray:

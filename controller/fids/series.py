@@ -11,26 +11,22 @@ from matplotlib.figure import Figure
 
 from controller.fids.amplitudes import row_amplitudes
 from controller.fids.curves import MIN_POINTS, Curve, draw_curve, fit_decay, fit_nutation, fit_recovery
-from controller.fids.fid import MAX_ROWS
 from controller.fids.formats import read_recording
 from controller.fids.pools import Pools, draw_pools, fit_pools, most_pools
+from controller.fids.series_tables import find_table, read_table
 from controller.fids.windows import Window
 from controller.files.figures import save_figure
 from controller.files.numbers import parse_number
-from controller.files.tables import Column, Table
 from controller.results.outcome import Outcome
 from firmware_bridge.errors import InputError
 
 MAX_RELATIVE_ERROR = 0.2
 MAX_UNEXPLAINED = 0.1
-MAX_TABLE_ROWS = 4 * MAX_ROWS
 _MAX_TIME_S = 1e6
-_TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
-_COLUMNS = (Column("time_s", ("t", "delay", "echo time")), Column("amplitude", ("intensity", "signal", "integral")))
 _FITS = {"nutation": (fit_nutation, "nutation_hz"), "recovery": (fit_recovery, "t1_s"), "decay": (fit_decay, "t2_s")}
 _ADVICE = {
     "poor_fit": "the points do not follow this kind of curve; check the plot, the times, --window and --components",
-    "undetermined": "the points do not pin the value down; record more scans, or times on both sides of it, or fit fewer --components",
+    "undetermined": "the points do not pin the value down; record more scans or wider times, or fit fewer --components",
 }
 
 
@@ -82,10 +78,10 @@ def fit_series(
     if components and kind == "nutation":
         raise InputError("--components: a nutation has one frequency; leave it out")
     unit, noise = None, None
-    if path.suffix.lower() in _TABLE_SUFFIXES:
+    if table := find_table(path):
         if window or times_s:
             raise InputError(f"{path}: a table has its own times and no spectrum; leave out --window and --times-s")
-        times, amplitudes = _read_table(path)
+        times, amplitudes = read_table(table)
     else:
         recording = read_recording(path)
         rows = len(recording.fids)
@@ -124,10 +120,10 @@ def _summary(
     whole = replace(curve, model=pools.model) if pools else curve
     several = pools is not None and len(pools.times_s) > 1
     poor = pools.poor if pools else None
+    error = pools.worst_error if pools and several else curve.std_error / curve.value
     raised = {
         "poor_fit": whole.unexplained > MAX_UNEXPLAINED if poor is None else poor,
-        "undetermined": not (pools.worst_error if pools and several else curve.std_error / curve.value)
-        <= MAX_RELATIVE_ERROR,
+        "undetermined": not error <= MAX_RELATIVE_ERROR,
         "several_pools": several,
     }
     flags = [flag for flag in raised if raised[flag]]
@@ -146,11 +142,9 @@ def _summary(
             text = [f"{len(pools.times_s)} pools{text[0].removeprefix(str(curve))}", *pools.lines(curve.name)]
             text.append(f"As one exponential, which is no pool's own, {curve}")
         if pools.offset is not None:
-            text.append(
-                f"The decay ends on a constant of {pools.offset:.2%} of its largest point: an offset, or a slow pool"
-            )
+            text.append(f"It ends on {pools.offset:.2%} of the largest point: an offset, or a slow pool")
         if pools.noise:
-            text.append(f"The residuals are {pools.residual:.2%} of the largest point, and the noise {pools.noise:.2%}")
+            text.append(f"The residuals are {pools.residual:.2g} of the largest point, and the noise {pools.noise:.2g}")
     faults = [flag for flag in flags if flag in _ADVICE]
     return SeriesFit(
         **values,
@@ -175,11 +169,6 @@ def _components(key: str, pools: Pools) -> list[Component]:
 
 def _finite(value: float) -> float | None:
     return value if math.isfinite(value) else None
-
-
-def _read_table(path: Path) -> tuple[np.ndarray, np.ndarray]:
-    _, table = Table(path, _COLUMNS, MAX_TABLE_ROWS).numbers()
-    return table[:, 0], table[:, 1]
 
 
 def _parse_times(text: str, rows: int) -> np.ndarray:

@@ -14,7 +14,7 @@ from controller.fids.formats.text import analytic
 from controller.fids.recording import Recording
 from firmware_bridge.errors import InputError
 
-_DATA_FILES = ("data.1d", "fid.1d", "data.2d")
+DATA_FILES = ("data.1d", "fid.1d", "data.2d")
 # Each of Prospa's data types: how a point is stored, and whether an axis of 32-bit floats comes first.
 _TYPES = {500: ("<f4", False), 501: ("<c8", False), 502: ("<f8", False), 503: ("<f4", True), 504: ("<c8", True)}
 _MIN_DIRECT_HZ = 200  # a smaller b1Freq is in MHz
@@ -22,14 +22,14 @@ _NOISE_SEGMENTS = 16
 
 
 def recognises(path: Path) -> bool:
-    return any((path / name).is_file() for name in ("acqu.par", *_DATA_FILES))
+    return any((path / name).is_file() for name in ("acqu.par", *DATA_FILES))
 
 
 def read(folder: Path) -> Recording:
-    data_file = next((folder / name for name in _DATA_FILES if (folder / name).exists()), folder / _DATA_FILES[0])
+    data_file = next((folder / name for name in DATA_FILES if (folder / name).exists()), folder / DATA_FILES[0])
     if not data_file.exists() and (folder / "nmr_fid.dx").exists():
         return jcamp.read(folder / "nmr_fid.dx")
-    acqu = _read_parameters(folder / "acqu.par")
+    acqu = read_parameters(folder / "acqu.par")
     scans, gain = acqu.count("nrScans"), acqu.gain("rxGain")
     rows = _read_rows(data_file, scans, acqu.count("nrSteps") or acqu.count("nrEchoes"))
     direct = np.isrealobj(rows)
@@ -64,7 +64,7 @@ def read(folder: Path) -> Recording:
     return Recording.of(first, rows * (gain or 1), delays_s=_delays_s(acqu, len(rows)))
 
 
-def _read_parameters(path: Path) -> Labels:
+def read_parameters(path: Path) -> Labels:
     check_file_size(path, MAX_PARAMETER_BYTES)
     pairs = (line.partition("=") for line in path.read_text("latin-1").splitlines())
     # Prospa marks a number of double precision with a final d.

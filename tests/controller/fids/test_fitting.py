@@ -78,3 +78,31 @@ def test_a_steady_tone_and_a_band_of_noise_are_interference():
 
 def test_a_weak_line_that_outlasts_the_record_stays_beside_a_solvent():
     assert fit(line(300, 0.33) + line(700, 2.5, 0.0015)).offset_hz == pytest.approx([700, 300], abs=0.2)
+
+
+@pytest.mark.parametrize("t2_s", [8, 30])
+@pytest.mark.parametrize("hz", [700, 0])
+def test_a_very_narrow_solvent_is_a_line(hz, t2_s):
+    found = fit(line(-300, 0.05) + line(hz, t2_s, 0.5))
+    assert found.offset_hz == pytest.approx([hz, -300], abs=0.1)
+    assert found.t2_s[0] == pytest.approx(t2_s, rel=0.05)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_broad_line_under_the_noise_band_is_found(seed):
+    found = fit(line(800, 0.05, 0.5) + line(650, 0.03, 0.11) + line(90, 0.6, 0.4), 0.11, seed)
+    assert found.offset_hz == pytest.approx([800, 650, 90], abs=1 / (2 * np.pi * 0.03))  # within its half width
+    assert np.abs(found.amplitude) == pytest.approx([0.5, 0.11, 0.4], abs=0.04)
+
+
+def test_noise_beside_a_line_is_neither_fitted_nor_doubted():
+    fits = [fit(line(300, 0.2), 0.2, seed) for seed in range(20)]
+    assert {(len(found.t2_s), found.doubtful_hz) for found in fits} == {(1, None)}
+
+
+@pytest.mark.parametrize(("hz", "t2_s"), [(300, 0.1), (0, 0.1), (300, 3)])
+def test_a_receiver_offset_is_not_unexplained_and_hides_no_line(hz, t2_s):
+    found = fit(line(hz, t2_s) + line(-500, 0.1) + 0.4 - 0.3j)
+    assert found.offset_hz == pytest.approx([hz, -500], abs=0.05)
+    assert np.abs(found.amplitude) == pytest.approx([1, 1], rel=0.02)
+    assert found.unexplained < 0.01 and found.doubtful_hz is None

@@ -9,6 +9,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from controller.calibration.readings import read_area
 from controller.fids.fitting import fit_lines
 from controller.fids.formats import read_fid
 from firmware_bridge.errors import InputError
@@ -90,6 +91,30 @@ def test_prospa(recorder, options):
     recorder.assert_known_lines(read_fid(recorder.prospa(recorder.points(), filterType='"exponential"', **options)))
 
 
+@pytest.mark.parametrize(("kind", "dtype"), [(500, "<f4"), (502, "<f8"), (503, "<f4")])
+def test_prospa_real_points_are_sampled_directly(spincount, tmp_path, kind, dtype):
+    time_s = np.arange(12000) / 6000
+    points = np.cos(2 * np.pi * 1873.2 * time_s) * np.exp(-time_s / 0.4) + np.random.default_rng(0).normal(
+        0, 0.01, 12000
+    )
+    header = b"SORPATAD1.1V" + np.array([kind, 12000, 1, 1, 1], "<i4").tobytes() + bytes(48000 * (kind == 503))
+    (tmp_path / "data.1d").write_bytes(header + points.astype(dtype).tobytes())
+    (tmp_path / "acqu.par").write_text("nrPnts = 12000\nacqTime = 2\nb1freq = 1870\n")
+    (line,) = spincount("sample", "from-fid", tmp_path, "--out", tmp_path / "s.toml", "--json").result["lines"]
+    assert (line["hz"], line["t2_s"]) == (pytest.approx(1873.2, abs=0.02), pytest.approx(0.4, rel=0.02))
+    (tmp_path / "acqu.par").write_text("nrPnts = 12000\nacqTime = 2\nb1Freq = 13.2\n")
+    with pytest.raises(InputError, match="not a directly sampled"):
+        read_fid(tmp_path)
+
+
+def test_prospa_areas_compare_only_at_equal_scans(recorder):
+    folder = recorder.prospa(recorder.points(), nrScans=4, accumulate='"yes"')
+    four = read_area(folder, (10.8, 11.4)).scope
+    (folder / "acqu.par").write_text((folder / "acqu.par").read_text().replace("nrScans = 4", "nrScans = 16"))
+    assert "4 scans, not 16" in four.difference(read_area(folder, (10.8, 11.4)).scope)
+    assert four.model_copy(update={"unscaled_scans": None}).difference(four) is None  # as the release stored it
+
+
 def test_prospa_scans_are_joined_and_their_apodisation_undone(recorder):
     scans = np.tile(recorder.points(count=8000) * np.exp(-np.arange(8000) / 2000), (4, 1))
     fid = read_fid(recorder.prospa(scans, nrScans=4, filter='"yes"', filterType='"exponential"'))
@@ -105,7 +130,7 @@ def test_prospa_scans_are_joined_and_their_apodisation_undone(recorder):
         ("VAR_DIM= 2000", "VAR_DIM= 99999999", "128 to 524288"),
         ("XYDATA\n", "XYDATA\n0A1s99999999999\n", "repeats"),
         pytest.param("XYDATA\n", f"XYDATA\n0{'A' * 20000}\n", "too long", id="dense"),
-        ("^1H", "^129Xe", "129Xe"),
+        ("^1H", "off", "names no isotope"),
     ],
 )
 def test_jcamp_refusals(recorder, old, new, message):

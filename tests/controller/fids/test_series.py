@@ -105,3 +105,52 @@ def test_a_table_may_be_in_milliseconds(tmp_path, header):
     table = np.column_stack([100 * STEPS, DECAY])
     np.savetxt(tmp_path / "echoes.csv", table, delimiter=",", header=header, comments="")
     assert fit_series("decay", tmp_path / "echoes.csv").t2_s == pytest.approx(0.4)
+
+
+@pytest.mark.parametrize("window", [(1.7, 2.3), (1.95, 2.05), (1.9, 3.0), (1.0, 2.6)])
+@pytest.mark.parametrize("phase", [0, 1.2])
+def test_a_solvent_does_not_lend_its_t1(recorder, window, phase):
+    delays_s, time_s = np.geomspace(0.02, 12, 9), np.arange(2000) / recorder.width_hz
+    lines = np.exp(np.outer([2j * np.pi * -300 - 8, 2j * np.pi * -170 - 5], time_s))
+    sizes = (1 - 2 * np.exp(-delays_s[:, None] / [0.7, 3.2])) * [1e5, 5e6 * np.exp(1j * phase)]
+    noise = 300 * np.random.default_rng(0).normal(size=(9, 4000)).view(complex)
+    folder = recorder.bruker_series(sizes @ lines + noise, {"vdlist": "\n".join(map(str, delays_s))})
+    fitted = fit_series("recovery", folder, Window(*window))
+    assert (fitted.t1_s, fitted.flags) == (pytest.approx(0.7, rel=0.01), [])
+
+
+def test_only_a_sample_file_needs_a_known_nucleus(spincount, recorder, tmp_path):
+    lists = {"vdlist": "\n".join(map(str, 0.5 * STEPS))}
+    folder = recorder.bruker_series(rows(recorder, RECOVERY), lists, NUC1="<133Cs>")
+    assert fit_series("recovery", folder).t1_s == pytest.approx(1.2, rel=0.01)
+    outcome = spincount("sample", "from-fid", folder, "--out", tmp_path / "s.toml")
+    assert outcome.status == 2 and "133Cs" in outcome.err
+
+
+def test_a_minispec_decay_is_in_milliseconds(tmp_path):
+    np.savetxt(tmp_path / "a.dps", np.column_stack([STEPS - 1, 100 * STEPS, DECAY]), "%g", "\t", "\r\n")
+    assert fit_series("decay", tmp_path / "a.dps").t2_s == pytest.approx(0.4, rel=1e-4)
+
+
+@pytest.mark.parametrize("step", [0.1, 100])
+def test_a_mouse_decay_takes_its_unit_from_the_echo_time(tmp_path, step):
+    table = tmp_path / "data-100um.dat"
+    np.savetxt(table, np.column_stack([step * STEPS, 0 * DECAY, -DECAY]), "%g", "\t")
+    with pytest.raises(InputError, match="no header"):
+        fit_series("decay", table)
+    (tmp_path / "acqu.par").write_text("echoTime = 100000\n")
+    assert [fit_series("decay", path).t2_s for path in (table, tmp_path)] == pytest.approx([0.4, 0.4], rel=1e-4)
+    (tmp_path / "acqu.par").write_text("echoTime = 30000\n")
+    with pytest.raises(InputError, match="echoTime"):
+        fit_series("decay", table)
+
+
+def test_public_t1_beside_water_is_topspins(public):
+    fitted = fit_series("recovery", public / "relaxation/inversionRecovery2D.zip", Window(3.1057, 3.2061))
+    assert (fitted.t1_s, fitted.flags) == (pytest.approx(1.260, rel=0.03), [])
+
+
+def test_public_decays_open_as_they_are(public):
+    assert fit_series("decay", public / "relaxation/mouse").t2_s == pytest.approx(17.5e-3, abs=0.1e-3)
+    fitted = fit_series("decay", public / "relaxation/cpmg.dps")
+    assert fitted.valid and len(fitted.components) > 2 and fitted.times_s[-1] == pytest.approx(2.122, abs=1e-3)
