@@ -13,6 +13,7 @@ from firmware_bridge.errors import InputError
 from firmware_bridge.rig import Rig
 from policies.card import Role
 from policies.loading import SHIPPED, load_policy, shipped_folder
+from policies.training.figures import with_figures
 from policies.training.jobs import Progress, Report, run_jobs
 from policies.training.recipes import ALGORITHMS, PARTNERS, Job, check_choice, frozen, require_extra
 from policies.training.workspace import Workspace, save_whole, writing
@@ -85,6 +86,8 @@ def train_folder(
         trained = run_jobs(job.role, tries, workspace, scheduler, report)
         models[job.role] = max(trained.values(), key=lambda one: one.curve[-1][1] if one.curve else -math.inf).model
         outcome.curves[job.role] = {name: one.curve for name, one in trained.items()}
+    if len(jobs) == len(PARTNERS):
+        models = with_figures(models, rig, sample)
     for role, model in models.items():
         path = folder / f"{role}.onnx"
         if role in roles or not os.path.lexists(path):

@@ -11,19 +11,14 @@ from firmware_bridge.errors import InputError
 from firmware_bridge.rig import Rig
 from policies.card import Role
 from policies.dense import Layer
-from policies.evaluation import run_closed_loop, score_run
-from policies.loading import PolicySet, check_policy
 from policies.observation import DEAD_BAND, DRIVE_INPUTS, INPUT_BOUND, MIN_DWELL_TICKS, TOGGLE_INPUTS, input_scales
 from policies.training.export import export_policy
+from policies.training.figures import CONCENTRATIONS_MM, card_figures, measure_figures
 from policies.training.grape.cycle import CHIRP_TICKS, CycleDesign, merit
 from policies.training.grape.distil import RUNTIME_SCALE_TICKS, distil, timer, with_feedback
-from sim.model import information_ceiling
-from sim.polarising import schedule_of
 from sim.sample import Sample
 
 STARTS, ITERATIONS, FEEDBACK_TRIALS = 6, 1500, 60
-CONCENTRATIONS_MM = (20, 40, 57)
-SETTLING_T1 = 3
 MAX_DISTILLED_TICKS = 700
 _FOR_EVER_TICKS = 1 << 20
 
@@ -58,7 +53,6 @@ def design_policies(
         drives, source = np.array_split(cycle, 2), "the fastest drive"
     chirp, spoil = (distil(drive, random) for drive in drives)
     phase_ticks = (max(len(drives[0]), MIN_DWELL_TICKS), len(drives[1]) or _FOR_EVER_TICKS)
-    period_ticks = schedule.period_ticks if (schedule := schedule_of(rig, sample)) else sum(phase_ticks)
 
     def export(gains: np.ndarray, **card: Any) -> dict[Role, bytes]:
         networks: dict[Role, list[Layer]] = {
@@ -72,7 +66,7 @@ def design_policies(
         }
 
     def figures_of(gains: np.ndarray) -> dict[str, float]:
-        return _figures(export(gains), rig, sample, period_ticks)
+        return measure_figures(export(gains), rig, sample, sum(phase_ticks))
 
     def loss(gains: np.ndarray) -> float:
         peak, spoiling, rate, *share = figures_of(gains).values()
@@ -83,10 +77,8 @@ def design_policies(
     options = {"maxfev": max(6, FEEDBACK_TRIALS * iterations // ITERATIONS), "initial_simplex": simplex}
     tuned = minimize(loss, np.zeros(4), method="Nelder-Mead", options=options)
     report(STARTS + 1, STARTS + 1, -tuned.fun)
-    figures = figures_of(tuned.x)
-    figures |= {f"{name}_without_feedback": value for name, value in figures_of(np.zeros(4)).items()}
     recipe = f"grape: {source}, distilled, with tuned linear feedback"
-    return export(tuned.x, recipe=recipe, figures={name: round(value, 4) for name, value in figures.items()})
+    return export(tuned.x, recipe=recipe, figures=card_figures(figures_of(tuned.x), figures_of(np.zeros(4))))
 
 
 def _export(role: Role, layers: list[Layer], rig: Rig, sample: Sample, dwell_ticks: int, **card: Any) -> bytes:
@@ -105,19 +97,3 @@ def _export(role: Role, layers: list[Layer], rig: Rig, sample: Sample, dwell_tic
         max_dwell_ticks=dwell_ticks if role == "toggle" else None,
         **card,
     )
-
-
-def _figures(models: dict[Role, bytes], rig: Rig, sample: Sample, cycle_ticks: int) -> dict[str, float]:
-    """In noisy closed loop, averaged over CONCENTRATIONS_MM. The information rate is that of the run's second half."""
-    policies = PolicySet(*(check_policy(model, role, role) for role, model in models.items()))
-    settling_ticks = SETTLING_T1 * max(line.t1_s for line in sample.lines) / rig.tick_s
-    half = cycle_ticks * int(np.clip(settling_ticks // cycle_ticks, 1, 100))
-    rows = []
-    for concentration_mM in CONCENTRATIONS_MM:
-        ring = run_closed_loop(policies, rig, sample, concentration_mM, 2 * half, seed=0)
-        early, whole = score_run(ring[:half], rig, sample), score_run(ring, rig, sample)
-        late_rate = 2 * whole.information_rate - early.information_rate
-        rows.append((whole.chirp_peak, whole.spoiling, late_rate))
-    figures = dict(zip(("peak", "spoiling", "information_rate"), np.mean(rows, axis=0).tolist(), strict=True))
-    ceiling = information_ceiling(sample, rig)
-    return figures | ({"ceiling_share": figures["information_rate"] / ceiling} if ceiling else {})
