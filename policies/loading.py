@@ -82,7 +82,7 @@ def load_policy(path: Path, role: Role) -> Policy:
         raise InputError(
             f"{path}: {error.strerror}; a policy folder holds chirp.onnx, spoil.onnx and toggle.onnx"
         ) from None
-    return check_policy(raw, role, str(path), shipped=path.parent.parent == SHIPPED)
+    return check_policy(raw, role, str(path), shipped=SHIPPED in path.parents)
 
 
 def _read_checked(raw: bytes) -> "onnx.ModelProto":
@@ -133,14 +133,30 @@ def _lift_checked(model: "onnx.ModelProto", session: Session, card: Card) -> Den
     return dense if _agree(np.array([forward(dense, probe) for probe in probes]), session.outputs(probes)) else None
 
 
+def _with_hashes(pattern: str, hashes: Mapping[str, str] | None) -> Path | None:
+    for folder in sorted(SHIPPED.glob(pattern)) if hashes else ():
+        if {path.stem: hashlib.sha256(path.read_bytes()).hexdigest() for path in folder.glob("*.onnx")} == hashes:
+            return folder
+    return None
+
+
+def ppo_folder(rig: Rig, hashes: Mapping[str, str] | None = None) -> Path | None:
+    """The set that PPO learned, which is kept inside the folder of the rig's shipped policies, if it has one."""
+    folder = _with_hashes("*/ppo*", hashes) or shipped_folder(rig) / "ppo"
+    return folder if folder.is_dir() and _ticks_alike(load_policy(folder / "chirp.onnx", "chirp").card, rig) else None
+
+
+def _ticks_alike(card: Card, rig: Rig) -> bool:
+    return bool(np.isclose(card.tick_s, rig.tick_s, rtol=1e-6, atol=0))
+
+
 def shipped_folder(rig: Rig, hashes: Mapping[str, str] | None = None) -> Path:
     """The policies that have these `hashes`, or else those of the preset that is most like this rig.
 
     A set that has shipped is never deleted: when a better one takes its name, it moves to another folder here.
     """
-    for folder in sorted(SHIPPED.iterdir()) if hashes else ():
-        if {path.stem: hashlib.sha256(path.read_bytes()).hexdigest() for path in folder.glob("*.onnx")} == hashes:
-            return folder
+    if folder := _with_hashes("*", hashes):
+        return folder
     presets = [path.stem for path in sorted(PRESETS.glob("*.toml")) if (SHIPPED / path.stem).is_dir()]
     return SHIPPED / min(presets, key=lambda name: _unlikeness(rig, load_rig(name)))
 
@@ -163,7 +179,7 @@ def load_policies(folder: Path, rig: Rig, sample: Sample) -> PolicySet:
         path = folder / f"{role}.onnx"
         policy = load_policy(path, role)
         card = policy.card
-        if not np.isclose(card.tick_s, rig.tick_s, rtol=1e-6, atol=0):
+        if not _ticks_alike(card, rig):
             raise InputError(
                 f"{path}: tick_s: trained for a tick of {card.tick_s:g} s, but rig '{rig.name}' ticks every "
                 f"{rig.tick_s:g} s; train for this rig with `spincount train all`"

@@ -65,7 +65,7 @@ def test_the_chi_squared_limit_is_scipys():
     assert list(map(chi_squared_limit, dofs)) == pytest.approx(chdtri(dofs, CHANCE), rel=1e-12)
 
 
-@pytest.mark.parametrize("path", sorted(SHIPPED.glob("*/*.onnx")), ids=lambda path: f"{path.parent.name}/{path.stem}")
+@pytest.mark.parametrize("path", sorted(SHIPPED.rglob("*.onnx")), ids=lambda path: str(path.relative_to(SHIPPED)))
 def test_a_shipped_policy_reads_the_same_without_onnx(path):
     ours, theirs = read_shipped(path.read_bytes()), onnx.load(path)
     onnx.checker.check_model(theirs)

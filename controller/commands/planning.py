@@ -36,7 +36,7 @@ def plan(
     from controller.evaluation.forecast import Plan
     from controller.evaluation.showing_plans import draw, tabulate
     from controller.files.figures import save_figure
-    from controller.methods.choose import choose_method
+    from controller.methods.choose import choose_method, shipped_methods
 
     coil = {
         "pickup.resistance_ohm": resistance_ohm,
@@ -47,9 +47,8 @@ def plan(
     if derived := {key: value for key, value in coil.items() if value is not None}:
         options["set"] = {**(options["set"] or {}), **derived, "noise": None}
     asked = Plan(*load_subject(options), matrix, concentration, precision, seconds)
-    chosen = [
-        choose_method(name, asked.rig, asked.sample, matrix) for name in listed(method) or [*DESIGNED, "policies"]
-    ]
+    names = listed(method) or sorted(shipped_methods(asked.rig), key=lambda name: name not in DESIGNED)
+    chosen = [choose_method(name, asked.rig, asked.sample, matrix) for name in names]
     forecasts = [asked.forecast(one) for one in chosen]
     if plot:
         save_figure(draw(asked, forecasts), Path(plot))

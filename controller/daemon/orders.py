@@ -1,13 +1,15 @@
 """What a request may choose, and what only the daemon's command line may."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from pydantic import BaseModel, ConfigDict, Field
 
 from controller.acquisition.goal import MAX_SECONDS, choose_goal
 from controller.acquisition.options import Matrix, Measurement, described
-from controller.acquisition.setup import Setup, choose_setup
+from controller.acquisition.setup import Setup, choose_setup, load_subject
+from controller.methods.choose import shipped_methods
 from controller.runfile.method_names import SHIPPED
 from firmware_bridge.errors import InputError
 
@@ -44,12 +46,13 @@ class Instrument:
 
     options: Measurement
 
-    @property
+    @cached_property
     def methods(self) -> dict[str, str]:
         """The names that an order may give, each with its `--method`. A calibration holds for one method only."""
         method = str(self.options["method"])
         own = method.lower() if method.lower() in SHIPPED else Path(method).resolve().name
-        return {own: method} | {name: name for name in SHIPPED if name != own and not self.options["calibration"]}
+        others = [] if self.options["calibration"] else shipped_methods(load_subject(self.options)[0])
+        return {own: method} | {name: name for name in others if name != own}
 
     def accept(self, order: Order) -> Order:
         """The order with its defaults filled in. Raises InputError."""

@@ -1,6 +1,7 @@
 """Turns a `--method` argument into a method."""
 
 import math
+import warnings
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -11,9 +12,9 @@ from controller.methods import Method
 from controller.methods.feedback import Feedback
 from controller.methods.waveform import Waveform, read_drive_table
 from controller.runfile.method_names import DESIGNED, SHIPPED
-from firmware_bridge.errors import InputError
+from firmware_bridge.errors import InputError, SpincountWarning
 from firmware_bridge.rig import Rig
-from policies.loading import load_policies, shipped_folder
+from policies.loading import load_policies, ppo_folder, shipped_folder
 from sim.model import grid_sizes, line_frequencies_hz
 from sim.polarising import head_start, overheats, schedule_of
 from sim.sample import Sample
@@ -40,8 +41,8 @@ def choose_method(
         levels = design(name, rig, sample, matrix) if earlier is None else earlier
         skipped_ticks = head_start(int((levels != POLARISING).argmax()), run_ticks)
         return _cool_enough(Waveform(name, levels, skipped_ticks), rig, run_ticks)
-    if name == "policies" or path.is_dir():
-        name, folder = (name, shipped_folder(rig, hashes)) if name == "policies" else (path.resolve().name, path)
+    if name in SHIPPED or path.is_dir():
+        name, folder = _policy_folder(choice, rig, hashes)
         return Feedback(name, load_policies(folder, rig, sample), rig, schedule_of(rig, sample, run_ticks))
     if path.suffix.lower() == ".onnx":
         raise InputError(f"--method {choice}: give the folder that holds chirp.onnx, spoil.onnx and toggle.onnx")
@@ -67,3 +68,34 @@ def _cool_enough(method: Waveform, rig: Rig, run_ticks: float) -> Waveform:
             "design; or raise that key, if the coil can bear it"
         )
     return method
+
+
+def shipped_methods(rig: Rig) -> list[str]:
+    """The names that give a shipped method on this rig."""
+    return [name for name in SHIPPED if name != "ppo" or (ppo_folder(rig) and not _holds_policies(name))]
+
+
+def _holds_policies(choice: str) -> bool:
+    return Path(choice, "chirp.onnx").exists()
+
+
+def _policy_folder(choice: str, rig: Rig, hashes: Mapping[str, str] | None) -> tuple[str, Path]:
+    """The method's name and its folder."""
+    name, path = choice.lower(), Path(choice)
+    if name == "policies":
+        return name, shipped_folder(rig, hashes)
+    if name == "ppo" and _holds_policies(choice):  # a script may have named its folder so before the set shipped
+        warnings.warn(
+            f"--method {choice} plays the folder {path.resolve()}. For the shipped set, rename that folder; "
+            f"to keep it without this warning, write ./{choice}",
+            SpincountWarning,
+            stacklevel=2,
+        )
+    elif name == "ppo":
+        if folder := ppo_folder(rig, hashes):
+            return name, folder
+        raise InputError(
+            f"--method ppo: no such set ships for rig '{rig.name}', only for rigs like paper and pico, which listen "
+            "while they drive and tick every 200 µs; use --method policies or fastest, or `spincount train all`"
+        )
+    return path.resolve().name, path

@@ -86,8 +86,8 @@ def train_folder(
         trained = run_jobs(job.role, tries, workspace, scheduler, report)
         models[job.role] = max(trained.values(), key=lambda one: one.curve[-1][1] if one.curve else -math.inf).model
         outcome.curves[job.role] = {name: one.curve for name, one in trained.items()}
-    if len(jobs) == len(PARTNERS):
-        models = with_figures(models, rig, sample)
+    if jobs and "toggle" in roles:  # the last to learn, so the set is complete
+        models |= {role: model for role, model in with_figures(models, rig, sample).items() if role in roles}
     for role, model in models.items():
         path = folder / f"{role}.onnx"
         if role in roles or not os.path.lexists(path):
@@ -142,7 +142,7 @@ def _refuse_users_policy(path: Path) -> None:
     with writing(path):
         copied = path.is_file() and any(
             not path.samefile(shipped) and path.read_bytes() == shipped.read_bytes()
-            for shipped in SHIPPED.glob(f"*/{path.name}")
+            for shipped in SHIPPED.rglob(path.name)
         )
     if not copied:
         raise InputError(f"{path}: already exists, and is never overwritten; move it away, or choose another --out")

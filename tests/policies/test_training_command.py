@@ -40,6 +40,7 @@ def test_all_gives_a_set_for_the_rig_that_its_seed_repeats(tmp_path, caplog):
     assert "toggle: 1,000 of 1,000 steps" in caplog.text
     policies = load_policies(tmp_path / "a", load_rig("paper", {"delay_ticks": 2}), load_sample())
     assert {policy.card.seed for policy in policies} == {printed["seed"]}
+    assert all({"peak", "ceiling_share_without_feedback"} < set(policy.card.figures) for policy in policies)
 
     train("all", tmp_path / "b", "--set", "delay_ticks=2", "--seed", str(printed["seed"]))
     assert contents(tmp_path / "a") == contents(tmp_path / "b")

@@ -37,8 +37,11 @@ def test_the_standards_design_is_played_while_it_can_be_found_and_another_is_fla
     assert measure().flags[-1] == "method_changed" and measure().concentration_mM == pytest.approx(30, rel=0.05)
 
 
-def test_the_standards_policies_are_found_after_others_took_their_name(tmp_path, monkeypatch):
-    measure = calibrated(tmp_path, "policies")
+@pytest.mark.parametrize(("method", "other"), [("policies", "ppo"), ("ppo", "policies")])
+def test_the_standards_policies_are_found_after_others_took_their_name(tmp_path, monkeypatch, method, other):
+    measure = calibrated(tmp_path, method)
+    with pytest.raises(api.InputError, match="the calibration is for"):
+        measure(method=other)
     before = measure()
     shutil.copytree(loading.SHIPPED / "paper", tmp_path / "models/paper-1")
     shutil.copytree(loading.SHIPPED / "pico", tmp_path / "models/paper")
