@@ -18,11 +18,17 @@ from sim.sample import Sample
 
 CONCENTRATIONS_MM = (20, 40, 57)
 SETTLING_T1 = 3
+LEARNED_OPENINGS = 20  # a drive that follows noisy readings differs from run to run
 SIGNAL_INPUTS = ("mx", "my", "peak")
 
 
-def measure_figures(models: Mapping[Role, bytes], rig: Rig, sample: Sample, cycle_ticks: int) -> dict[str, float]:
-    """In noisy closed loop, averaged over CONCENTRATIONS_MM. The information rate is that of the run's second half."""
+def measure_figures(
+    models: Mapping[Role, bytes], rig: Rig, sample: Sample, cycle_ticks: int, openings: int = 1
+) -> dict[str, float]:
+    """In noisy closed loop, averaged over CONCENTRATIONS_MM. The information rate is that of the run's second half.
+
+    The first chirp and spoil are averaged over up to `openings` runs.
+    """
     policies = PolicySet(**{role: check_policy(model, role, role) for role, model in models.items()})
     cycle_ticks = schedule.period_ticks if (schedule := schedule_of(rig, sample)) else cycle_ticks
     settling_ticks = SETTLING_T1 * max(line.t1_s for line in sample.lines) / rig.tick_s
@@ -32,7 +38,10 @@ def measure_figures(models: Mapping[Role, bytes], rig: Rig, sample: Sample, cycl
         ring = run_closed_loop(policies, rig, sample, concentration_mM, 2 * half, seed=0)
         early, whole = score_run(ring[:half], rig, sample), score_run(ring, rig, sample)
         late_rate = 2 * whole.information_rate - early.information_rate
-        rows.append((whole.chirp_peak, whole.spoiling, late_rate))
+        seeds = range(1, min(openings, half // cycle_ticks))
+        others = (run_closed_loop(policies, rig, sample, concentration_mM, cycle_ticks, seed) for seed in seeds)
+        scores = [whole, *(score_run(other, rig, sample) for other in others)]
+        rows += [(score.chirp_peak, score.spoiling, late_rate) for score in scores]
     figures = dict(zip(("peak", "spoiling", "information_rate"), np.mean(rows, axis=0).tolist(), strict=True))
     ceiling = information_ceiling(sample, rig)
     return figures | ({"ceiling_share": figures["information_rate"] / ceiling} if ceiling else {})
@@ -46,7 +55,10 @@ def card_figures(closed_loop: dict[str, float], open_loop: dict[str, float]) -> 
 def with_figures(models: Mapping[Role, bytes], rig: Rig, sample: Sample) -> dict[Role, bytes]:
     """A learned set with its figures on each card. Without feedback, the same networks read no signal."""
     blind = {role: _export_again(model, SIGNAL_INPUTS) for role, model in models.items()}
-    figures = card_figures(*(measure_figures(one, rig, sample, 2 * MAX_TRAINED_DWELL_TICKS) for one in (models, blind)))
+    cycle_ticks = 2 * MAX_TRAINED_DWELL_TICKS
+    figures = card_figures(
+        *(measure_figures(one, rig, sample, cycle_ticks, LEARNED_OPENINGS) for one in (models, blind))
+    )
     return {role: _export_again(model, (), figures=figures) for role, model in models.items()}
 
 

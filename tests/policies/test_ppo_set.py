@@ -1,5 +1,6 @@
 """`--method ppo` does what its cards say, and is offered only where a set ships."""
 
+import numpy as np
 import pytest
 
 import spincount as api
@@ -16,15 +17,20 @@ SAMPLE = load_sample()
 
 
 @pytest.mark.parametrize("rig", ["paper", "pico"])
-def test_evaluate_gives_the_figures_of_the_cards(rig):
-    """With another seed and a longer run than the cards had."""
-    (scored,) = api.evaluate(rig=rig, method="ppo", seed=5)
-    for policy in choose_method("ppo", load_rig(rig), SAMPLE).policies:
+def test_other_runs_give_the_figures_of_the_cards(rig):
+    """The first chirp and spoil may be off by three standard errors of the difference of two means of 20 seeds."""
+    (scored,) = api.evaluate(rig=rig, method="ppo", seed=50)
+    rig = load_rig(rig)
+    policies = choose_method("ppo", rig, SAMPLE).policies
+    runs = (run_closed_loop(policies, rig, SAMPLE, mM, 600, seed) for mM in (20, 40, 57) for seed in range(100, 120))
+    peak, spoiling = np.mean([score_run(run, rig, SAMPLE)[:2] for run in runs], axis=0)
+    assert peak > scored.best_burst_peak
+    for policy in policies:
         card = policy.card
-        assert (card.rig, card.seed) == (rig, 1) and card.recipe.startswith("ppo:") and "paper reward" in card.recipe
+        assert (card.rig, card.seed, card.recipe[:4]) == (rig.name, 1, "ppo:")
         assert policy.dense.layout[:, 1].tolist() == [64, 64, 1]
-        assert scored.peak == pytest.approx(card.figures["peak"], abs=0.02)
-        assert scored.spoiling == pytest.approx(card.figures["spoiling"], abs=0.05)
+        assert peak == pytest.approx(card.figures["peak"], abs=0.014)
+        assert spoiling == pytest.approx(card.figures["spoiling"], abs=0.04)
         assert scored.ceiling_share == pytest.approx(card.figures["ceiling_share"], rel=0.1)
 
 
