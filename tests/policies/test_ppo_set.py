@@ -35,13 +35,16 @@ def test_other_runs_give_the_figures_of_the_cards(rig):
 
 
 @pytest.mark.parametrize("name", ["paper", "pico"])
-def test_the_peak_without_feedback_is_that_of_a_silent_blank(name):
+def test_the_figures_without_feedback_are_those_of_a_silent_blank(name):
     """An empty tube with no noise gives the networks no signal, with no change to their weights."""
     rig = load_rig(name, {"noise": 0, "feedthrough": 0})
     policies = choose_method("ppo", rig, SAMPLE).policies
-    blank = score_run(run_closed_loop(policies, rig, SAMPLE, 0, 1000, seed=0), rig, SAMPLE)
+    # The seed still moves the temperature, which is an input too.
+    blanks = (run_closed_loop(policies, rig, SAMPLE, 0, 600, seed) for seed in range(20))
+    peak, spoiling = np.mean([score_run(blank, rig, SAMPLE)[:2] for blank in blanks], axis=0)
     figures = policies.chirp.card.figures
-    assert blank.chirp_peak == pytest.approx(figures["peak_without_feedback"], abs=0.02)
+    assert peak == pytest.approx(figures["peak_without_feedback"], abs=0.005)
+    assert spoiling == pytest.approx(figures["spoiling_without_feedback"], abs=0.005)
 
 
 @pytest.mark.parametrize("rig", ["paper", "pico"])
