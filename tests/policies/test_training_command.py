@@ -22,7 +22,8 @@ def few_environments(monkeypatch):
 
 
 def train(role, out, *options):
-    arguments = ["train", role, "--out", str(out), "--steps", "1000", *options]
+    steps = [] if "--steps" in options else ["--steps", "1000"]
+    arguments = ["train", role, "--out", str(out), *steps, *options]
     result = CliRunner().invoke(app, arguments, catch_exceptions=False)
     assert result.exit_code == 0, result.output
     return result
