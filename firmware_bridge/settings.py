@@ -115,8 +115,16 @@ def read_text(path: Path, max_bytes: int) -> str:
     return str(text)
 
 
-def load_toml(model: type[Model], name_or_path: str | Path, presets: Path) -> Model:
-    """Loads the preset of that name from the folder `presets`, or else the file at that path."""
+def load_toml(
+    model: type[Model],
+    name_or_path: str | Path,
+    presets: Path,
+    complete: Callable[[dict[str, Any], Path], dict[str, Any]] | None = None,
+) -> Model:
+    """Loads the preset of that name from the folder `presets`, or else the file at that path.
+
+    `complete` adds to its values what they only name.
+    """
     shipped = {path.stem: path for path in sorted(presets.glob("*.toml"))}
     path = shipped.get(str(name_or_path).lower(), Path(name_or_path))
     if not path.exists():
@@ -131,7 +139,7 @@ def load_toml(model: type[Model], name_or_path: str | Path, presets: Path) -> Mo
         raise InputError(f"{path}: a value is nested too deeply or is too long") from None
     if "name" not in map(str.lower, values):
         values["name"] = path.stem
-    return validate(model, values, str(path))
+    return validate(model, complete(values, path) if complete else values, str(path))
 
 
 def _syntax_hint(text: str, message: str) -> str:

@@ -15,7 +15,7 @@ from sim.sample import Sample
 from sim.sensitivity import larmor_hz
 from sim.spins import Spins, new_spins
 
-SPREAD_SIGMAS, REVIVAL_T2 = 3.2, 4.7
+SPREAD_SIGMAS = 3.2
 MAX_ISOCHROMATS = 1 << 19  # 100 MB a model
 _T2_MARGIN = 1.25  # the grid of the listed T2 serves up to this much more
 
@@ -33,18 +33,28 @@ class Conditions(Settings):
 NOMINAL = Conditions()
 
 
+def precession_at(rig: Rig, sample: Sample, ppm: np.ndarray) -> np.ndarray:
+    """In Hz, as the loop sees it."""
+    zero_ppm = _carrier_ppm(rig, sample) if rig.frame == "mixer" else -1e6 if rig.frame == "direct" else 0
+    return (ppm - zero_ppm) * 1e-6 * larmor_hz(rig, sample) + rig.tuning.offset_hz
+
+
+def shift_at(rig: Rig, sample: Sample, precession_hz: np.ndarray) -> np.ndarray:
+    """In ppm."""
+    return (precession_hz - precession_at(rig, sample, np.zeros(1))) / (1e-6 * larmor_hz(rig, sample))
+
+
 def line_frequencies_hz(rig: Rig, sample: Sample) -> np.ndarray:
     """The precession rate of each line, as the loop sees it. Refuses a line that the tick cannot follow."""
-    ppm = np.array([line.ppm for line in sample.lines])
-    zero_ppm = _carrier_ppm(rig, sample) if rig.frame == "mixer" else -1e6 if rig.frame == "direct" else 0
-    precession_hz = (ppm - zero_ppm) * 1e-6 * larmor_hz(rig, sample) + rig.tuning.offset_hz
+    ppm = np.array([line.ppm for line in sample.stand_in.lines])
+    precession_hz = precession_at(rig, sample, ppm)
     worst = int(np.abs(precession_hz).argmax())
     if abs(precession_hz[worst]) >= rig.nyquist_hz:
         tick_s = 0.5 / abs(precession_hz[worst])
         fixes = [f"shorten the rig's tick_s to under {tick_s:.3g}"] if tick_s > SHORTEST_TICK_S else []
         fixes.append("move the rig's carrier_ppm" if rig.frame == "mixer" else "lower the rig's field_t")
         raise InputError(
-            f"sample '{sample.name}', line #{worst + 1}: {ppm[worst]:g} ppm precesses at "
+            f"sample '{sample.name}'{f', line #{worst + 1}' * bool(sample.lines)}: {ppm[worst]:g} ppm precesses at "
             f"{abs(precession_hz[worst]):.0f} Hz on rig '{rig.name}', above its Nyquist frequency of "
             f"{rig.nyquist_hz:.0f} Hz. Check the line's ppm, or {', or '.join(fixes)}"
         )
@@ -56,7 +66,7 @@ def _carrier_ppm(rig: Rig, sample: Sample) -> float:
         stated = rig.carrier_nucleus is None or nucleus_name(rig.carrier_nucleus) == sample.nucleus
     except ValueError as error:
         raise InputError(f"rig '{rig.name}': carrier_nucleus: {error}") from None
-    shifts = [line.ppm for line in sample.lines]
+    shifts = [line.ppm for line in sample.stand_in.lines]
     return rig.carrier_ppm if stated and rig.carrier_ppm is not None else (min(shifts) + max(shifts)) / 2
 
 
@@ -82,8 +92,9 @@ def grid_sizes(rig: Rig, sample: Sample, t2_scale: float = 1.0) -> np.ndarray:
         return np.ones(len(sample.lines), int)
     # In steps, so that a fit keeps its grid while T2 moves a little.
     room = 1 if t2_scale <= _T2_MARGIN else 2 ** (math.ceil(2 * math.log2(t2_scale)) / 2)
-    # Evenly spaced isochromats come back into phase after 1 / spacing, which has to be several T2.
-    needed = 2 * SPREAD_SIGMAS * _sigma_hz(rig) * REVIVAL_T2 * np.array([line.t2_s * room for line in sample.lines])
+    needed = (
+        2 * SPREAD_SIGMAS * _sigma_hz(rig) * sample.REVIVAL_T2 * np.array([line.t2_s * room for line in sample.lines])
+    )
     sizes = np.ceil(needed).astype(int).clip(min=8)
     if sizes.sum() > MAX_ISOCHROMATS:
         scaled = f", at {t2_scale:.3g} times its listed T2," if room > 1 else ""
@@ -135,10 +146,11 @@ def dephasing_s(rig: Rig, sample: Sample) -> float:
 def information_ceiling(sample: Sample, rig: Rig) -> float | None:
     """The most that any drive can hold the mean of |Mxy / M0|² at: relaxation must replace what dephasing takes.
 
-    That does not bind a rig that pre-polarises.
+    That does not bind a rig that pre-polarises. It is the first analyte's, and regions have no one figure.
     """
-    if rig.polarise_t:
+    if rig.polarise_t or sample.all_regions:
         return None
+    sample = sample.parts[0]
     return (sum(line.weight * (line.t2_s / (4 * line.t1_s)) ** 0.5 for line in sample.lines) / sample.atoms) ** 2
 
 

@@ -1,21 +1,30 @@
-"""The description of a sample: its nucleus and lines."""
+"""The description of a sample: its nucleus, and its lines, its regions or the analytes that it is a mixture of."""
 
 import warnings
 from bisect import bisect
 from collections import Counter
+from collections.abc import Sequence
 from itertools import accumulate
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, Field, SerializerFunctionWrapHandler, model_serializer, model_validator
 
-from firmware_bridge.errors import SpincountWarning
+from firmware_bridge.errors import InputError, SpincountWarning
 from firmware_bridge.rig import Rig
-from firmware_bridge.settings import Settings, Stored, load_toml
+from firmware_bridge.settings import Settings, Stored, load_toml, validate
 from sim.nuclei import NUCLEI, nucleus_name
 
 PRESETS = Path(__file__).parent / "samples"
-MAX_LINES = 1000
+MAX_LINES, MAX_REGIONS, MAX_ANALYTES, MAX_NESTING = 1000, 24, 16, 4
+_MAX_DECADES = 4
+
+
+_Shift, _Time = Annotated[float, Field(ge=-1e5, le=1e5)], Annotated[float, Field(ge=1e-4, le=1e2)]
+
+
+def _rising(ends: tuple[float, float]) -> tuple[float, float]:
+    return min(ends), max(ends)
 
 
 class Line(Settings):
@@ -25,6 +34,31 @@ class Line(Settings):
     weight: float = Field(gt=0, le=1e6)
     t1_s: float = Field(ge=1e-4, le=1e3)
     t2_s: float = Field(ge=1e-5, le=1e3)
+
+
+class Region(Settings):
+    """Atoms whose lines are not known, but lie in these ranges. No atom's T2 is above its T1."""
+
+    name: str = Field(min_length=1, max_length=200)
+    ppm: Annotated[tuple[_Shift, _Shift], AfterValidator(_rising)]
+    t1_s: Annotated[tuple[_Time, _Time], AfterValidator(_rising)]
+    t2_s: Annotated[tuple[_Time, _Time], AfterValidator(_rising)]
+
+    @model_validator(mode="after")
+    def _can_hold_atoms(self) -> Self:
+        if self.t2_s[0] > self.t1_s[1]:
+            raise ValueError("every t2_s is above every t1_s, which no atom's is; check both ranges")
+        if any(high_s > low_s * 10**_MAX_DECADES for low_s, high_s in (self.t1_s, self.t2_s)):
+            raise ValueError(f"t1_s and t2_s may each span a factor of {10**_MAX_DECADES:,} at most; narrow them")
+        return self
+
+    def line(self, place: float, weight: float) -> Line:
+        """The line that is that share of the way through each range."""
+        t1_s, t2_s = (low_s * (high_s / low_s) ** place for low_s, high_s in (self.t1_s, self.t2_s))
+        ppm = self.ppm[0] + place * (self.ppm[1] - self.ppm[0])
+        return Line.model_construct(
+            ppm=ppm, weight=weight, t1_s=max(t1_s, self.t2_s[0]), t2_s=max(min(t1_s, t2_s), self.t2_s[0])
+        )
 
 
 class Fitted(Settings):
@@ -37,12 +71,71 @@ class Fitted(Settings):
 class Sample(Stored):
     """What is in the tube, apart from how much of it. `samples/caffeine-13c.toml` explains each key."""
 
-    format_version: Literal[1] = 1
+    UPGRADES: ClassVar = {1: dict}  # version 2 only added regions and analytes
+
+    # Evenly spaced isochromats come back into phase after 1 / spacing. That is this many T2, when 1% is left.
+    REVIVAL_T2: ClassVar = 4.7
+
+    format_version: Literal[2] = 2
     name: str = Field(min_length=1, max_length=200)
     nucleus: Annotated[str, AfterValidator(nucleus_name)]
     enrichment: float | None = Field(None, gt=0, le=1)  # the nucleus's share of the element, if not the natural one
-    lines: tuple[Line, ...] = Field(min_length=1, max_length=MAX_LINES)
+    lines: tuple[Line, ...] = Field((), max_length=MAX_LINES)
     fitted: Fitted | None = None
+    regions: tuple[Region, ...] = Field((), max_length=MAX_REGIONS)
+    analytes: tuple["Sample", ...] = Field((), max_length=MAX_ANALYTES)  # each of lines or of regions
+
+    @model_validator(mode="after")
+    def _is_one_kind(self) -> Self:
+        if sum(map(bool, (self.lines, self.regions, self.analytes))) != 1:
+            raise ValueError("give lines, or regions, or analytes: at least one entry, and only one of those keys")
+        for analyte in self.analytes:
+            if analyte.analytes or analyte.nucleus != self.nucleus:
+                raise ValueError(
+                    f"analyte '{analyte.name}' is of {analyte.nucleus}, and one run counts only {self.nucleus}"
+                )
+        names = [component.name.lower() for component in self.components]
+        if twice := [name for name in names if names.count(name) > 1]:
+            raise ValueError(f"two analytes or regions are named '{twice[0]}'; list it once, or rename one")
+        if len(self.all_regions) > MAX_REGIONS:
+            raise ValueError(f"more than the limit of {MAX_REGIONS} regions")
+        return self
+
+    @model_serializer(mode="wrap")
+    def _without_empty_lists(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        return {key: value for key, value in dump(self).items() if value not in ((), [])}
+
+    @property
+    def parts(self) -> tuple["Sample", ...]:
+        """The analytes. A compound, or a set of regions, is its own only one."""
+        return self.analytes or (self,)
+
+    @property
+    def compounds(self) -> tuple["Sample", ...]:
+        return (
+            (self,) if self.lines else tuple(Mixed.model_construct(**dict(one)) for one in self.analytes if one.lines)
+        )
+
+    @property
+    def all_regions(self) -> tuple[Region, ...]:
+        return tuple(region for part in self.parts for region in part.regions)
+
+    @property
+    def components(self) -> tuple["Sample | Region", ...]:
+        """What a result has a concentration for."""
+        return tuple(component for part in self.parts for component in part.regions or (part,))
+
+    @property
+    def stand_in(self) -> "Sample":
+        """One compound that has all the lines, and some across each region: for choosing carriers, rests and pulses."""
+        if self.lines:
+            return self
+        lines = [line for compound in self.compounds for line in compound.lines]
+        lines += [
+            region.line(place, 1 / 3 / len(self.all_regions)) for region in self.all_regions for place in (0, 0.5, 1)
+        ]
+        enrichment = next((part.enrichment for part in self.parts if part.regions), None)
+        return self.model_copy(update={"lines": tuple(lines), "regions": (), "analytes": (), "enrichment": enrichment})
 
     def refitted(self, fitted: Fitted | None) -> Self:
         """With relaxation times that are those scales of the ones first listed; with None, the listed ones."""
@@ -67,8 +160,11 @@ class Sample(Stored):
 
     @property
     def atoms(self) -> float:
-        """Atoms of the element per molecule: the signal of 1 mM when fully transverse."""
-        return sum(line.weight for line in self.lines)
+        """Atoms of the element per molecule: the signal of 1 mM when fully transverse.
+
+        Of a mixture it is the first analyte's. Regions are counted in atoms, so theirs is 1.
+        """
+        return sum(line.weight for line in self.parts[0].lines) or 1.0
 
     @property
     def element_g_per_mol(self) -> float:
@@ -80,9 +176,47 @@ class Sample(Stored):
         return nucleus.element_g_per_mol + heavier * (self.enrichment - nucleus.abundance)
 
 
+class Mixed(Sample):
+    """A compound in a mixture, whose false echo must be small beside another that is thousands of times weaker."""
+
+    REVIVAL_T2: ClassVar = 10.5
+
+
 def load_sample(name_or_path: str | Path = "caffeine-13c", rig: Rig | None = None) -> Sample:
     """A preset or a TOML file. If `rig` was tuned on a sample of that name, it has the relaxation times found then."""
-    sample = load_toml(Sample, name_or_path, PRESETS)
+    return _load(name_or_path, rig, MAX_NESTING)
+
+
+def load_mixture(names_or_paths: Sequence[str | Path], rig: Rig | None = None) -> Sample:
+    """All of those analytes in one tube."""
+    parts = _analytes(names_or_paths, Path(), rig, MAX_NESTING)
+    values = {"name": " + ".join(part.name for part in parts)[:200], "nucleus": parts[0].nucleus, "analytes": parts}
+    return parts[0] if len(parts) == 1 else validate(Sample, values, "--analyte")
+
+
+def _analytes(listed: Sequence[str | Path], folder: Path, rig: Rig | None, nesting: int) -> list[Sample]:
+    parts: list[Sample] = []
+    for name in listed:
+        parts += _load(name if (PRESETS / f"{str(name).lower()}.toml").is_file() else folder / name, rig, nesting).parts
+        if len(parts) > MAX_ANALYTES:
+            raise InputError(f"{name}: with it there are more than the limit of {MAX_ANALYTES} analytes")
+    return parts
+
+
+def _load(name_or_path: str | Path, rig: Rig | None, nesting: int) -> Sample:
+    def with_analytes(values: dict[str, Any], path: Path) -> dict[str, Any]:
+        """A file names its analytes, by paths that start at its own folder. A run file holds them whole."""
+        key = next((key for key in values if key.lower() == "analytes"), "")
+        if not (isinstance(listed := values.get(key), list) and listed and all(isinstance(one, str) for one in listed)):
+            return values
+        if not nesting:
+            raise InputError(
+                f"{path}: analytes: mixtures list each other more than {MAX_NESTING} deep; is one in itself?"
+            )
+        parts = _analytes(listed, path.parent, rig, nesting - 1)
+        return ({} if "nucleus" in map(str.lower, values) else {"nucleus": parts[0].nucleus}) | values | {key: parts}
+
+    sample = load_toml(Sample, name_or_path, PRESETS, with_analytes)
     for number, line in enumerate(sample.lines, 1):
         if line.t2_s > line.t1_s:
             message = (

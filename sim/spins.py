@@ -63,7 +63,7 @@ def magnetisation(spins: Spins) -> np.ndarray:
 
 
 @tick_function
-def _step_block(table: np.ndarray, state: np.ndarray, lanes: int, substeps: int, drive: float) -> complex:
+def step_block(table: np.ndarray, state: np.ndarray, lanes: int, substeps: int, drive: float) -> complex:
     if drive == POLARISING:
         for part in table:
             polarise(part, state, lanes)
@@ -80,9 +80,7 @@ def step(spins: Spins, drive: float) -> complex:
     """Plays one tick, and returns the signal at its end."""
     signal = 0j
     for block in range(len(spins.state)):
-        signal += _step_block(
-            spins.table[block], spins.state[block], lanes_in(block, spins.size), spins.substeps, drive
-        )
+        signal += step_block(spins.table[block], spins.state[block], lanes_in(block, spins.size), spins.substeps, drive)
     return signal
 
 
@@ -99,7 +97,7 @@ def _play(spins: Spins, drive: np.ndarray, signal: np.ndarray) -> None:
     for block in range(len(spins.state)):
         table, state, lanes = spins.table[block], spins.state[block], lanes_in(block, spins.size)
         for tick in range(len(drive)):
-            signal[tick] += _step_block(table, state, lanes, spins.substeps, drive[tick])
+            signal[tick] += step_block(table, state, lanes, spins.substeps, drive[tick])
 
 
 @long_function

@@ -2,15 +2,16 @@
 
 import math
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 
+from controller.acquisition.components import findings
 from controller.acquisition.latency import LatencyHistogram
-from controller.estimators import Estimate, Estimator
+from controller.estimators import Estimate, Spectra
 from controller.estimators.drift_correction import DriftCorrection
-from controller.estimators.known import KnownMatrix
+from controller.estimators.estimator import Estimator, Refits
 from controller.estimators.replay import clipped
-from controller.estimators.unknown import UnknownMatrix
 from controller.results.flags import in_order, is_valid
 from controller.results.result import Result
 from controller.runfile.header import Header
@@ -21,16 +22,15 @@ DETECTION_SIGMAS = 3.3
 
 
 class Analysis:
-    def __init__(self, header: Header, run_file: str) -> None:
+    def __init__(self, header: Header, run_file: str, refits: Refits | None = None) -> None:
         self._header, self._run_file = header, run_file
         self._rig = header.capabilities.as_heard(header.rig)
-        self.estimator: Estimator = (KnownMatrix if header.matrix == "known" else UnknownMatrix)(
-            self._rig, header.sample
-        )
+        self._inner = Estimator(self._rig, header.sample, header.matrix, header.period_ticks, refits)
+        self.estimator: Estimator | DriftCorrection = self._inner
         self.correction: DriftCorrection | None = None
         if header.regulator:
             known, settled = header.matrix == "known", not header.capabilities.streams
-            self.estimator = self.correction = DriftCorrection(self.estimator, self._rig, header.sample, known, settled)
+            self.estimator = self.correction = DriftCorrection(self._inner, self._rig, header.sample, known, settled)
         self._gain_nucleus = gain_nucleus(header.rig, header.sample)
         self._latency = LatencyHistogram()
         self.ticks = self._missed_ticks = self._lost_samples = self._clipped = 0
@@ -65,14 +65,18 @@ class Analysis:
             "limited": self._limited,
         } | dict.fromkeys([*ending, *self.estimator.doubts()], True)
         flags = in_order([flag for flag in raised if raised[flag]])
-        fitted = self.estimator.fitted()
-        atoms_mM = estimate.concentration_mM * header.sample.atoms if estimate else None
+        nothing = dict.fromkeys(("concentration_mM", "std_error_mM", "atoms_mM", "element_mg_per_l")) | {
+            "fitted": {},
+            "fitted_std_error": {},
+        }
+        found: dict[str, Any] = (
+            findings(self._inner.rig, header.sample, header.matrix, estimate, self._inner.verdict)
+            if estimate
+            else nothing
+        )
         result = Result(
-            concentration_mM=estimate.concentration_mM if estimate else None,
-            std_error_mM=estimate.std_error_mM if estimate else None,
-            atoms_mM=atoms_mM,
+            **found,
             element=NUCLEI[header.sample.nucleus].element,
-            element_mg_per_l=None if atoms_mM is None else atoms_mM * header.sample.element_g_per_mol,
             valid=is_valid(flags),
             flags=flags,
             peak_signal=self._peak_signal,
@@ -82,29 +86,33 @@ class Analysis:
             lost_samples=self._lost_samples,
             run_file=self._run_file,
             sample=header.sample.name,
+            analyte=header.sample.parts[0].name,
             method=header.method,
             simulated=header.capabilities.simulated,
             seed=header.seed,
             sensitivity=self.estimator.sensitivity(),
             matrix=header.matrix,
-            fitted={name: value for name, (value, _) in fitted.items()},
-            fitted_std_error={name: error for name, (_, error) in fitted.items()},
             latency_us=self._latency.summary(),
             fault=fault,
             lock=self.correction.lock(header.regulator or "") if self.correction else None,
         )
         return header.calibration.apply(result, header.scope, header.started) if header.calibration else result
 
+    @property
+    def spectra(self) -> Spectra | None:
+        """Once the estimator has concluded."""
+        return self._inner.verdict.spectra
+
     def _saturated(self) -> bool:
         """Leaving clipped readings out keeps those that noise pulled inward, a bias of about (noise / full scale)²."""
         rig = self._rig
-        return self._clipped > self.ticks / 1000 and 20 * noise_of(rig, self._header.sample) > (
+        return self._clipped > self.ticks / 1000 and 20 * noise_of(rig, self._header.sample.stand_in) > (
             rig.full_scale or math.inf
         )
 
 
 def detected(estimate: Estimate) -> bool:
-    return estimate.concentration_mM > DETECTION_SIGMAS * estimate.std_error_mM
+    return estimate.heard or estimate.concentration_mM > DETECTION_SIGMAS * estimate.std_error_mM
 
 
 def _fits_poorly(estimate: Estimate) -> bool:

@@ -4,6 +4,7 @@ import gc
 import logging
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
+from dataclasses import replace
 from threading import Event
 
 from controller.acquisition.ownership import stoppable
@@ -11,6 +12,7 @@ from controller.acquisition.realtime import real_time, refusal_note
 from controller.acquisition.recorder import Recorder, Recording
 from controller.acquisition.remote_recorder import RemoteRecorder
 from controller.methods import Method
+from controller.methods.adaptive import Adaptive
 from controller.results.result import Result
 from firmware_bridge.backend import REST_T1, Backend, RunRequest
 from firmware_bridge.errors import InputError, InstrumentFault
@@ -27,7 +29,7 @@ def measure(backend: Backend, method: Method, recording: Recording, stop: Event)
     if ticks < 1:
         raise InputError(f"{recording.goal.seconds:g} s is shorter than the rig's tick of {rig.tick_s:g} s")
     with stoppable(recording.status_files), closing(backend):
-        rest_s = REST_T1 * max(line.t1_s for line in recording.header.sample.lines)
+        rest_s = REST_T1 * max(line.t1_s for line in recording.header.sample.stand_in.lines)
         try:
             trim = recording.regulation.first_trim if recording.regulation else None
             pace = backend.prepare(RunRequest(ticks, method.feedback, rest_s, stop, trim))
@@ -39,6 +41,7 @@ def measure(backend: Backend, method: Method, recording: Recording, stop: Event)
         recorder = (RemoteRecorder if pace.clocked else Recorder)(recording, new_ring(ring_ticks(pace)))
         loop, interrupted, fault = None, False, None
         try:
+            method = replace(method, words=recorder.plan) if isinstance(method, Adaptive) else method
             loop = Loop(rig, method.bind(recorder.ring), backend.exchange, pace, recorder.ring, ticks)
             with _undisturbed(pace.clocked):
                 backend.start(recorder.ring)

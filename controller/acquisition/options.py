@@ -1,6 +1,6 @@
 """The one description of a measurement. Its keys serve the command line, Python and the daemon."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypedDict
@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal, TypedDict
 from controller.runfile.method_names import SHIPPED
 
 File = str | Path  # or, where there are presets, the name of one
+DEFAULT_SAMPLE = "caffeine-13c"
 Matrix = Literal["known", "unknown"]
 
 
@@ -33,10 +34,22 @@ class Subject(TypedDict, total=False):
 
     rig: Annotated[File, Option("The instrument.", "NAME|FILE.toml", "paper")]
     set: Annotated[Mapping[str, Any] | None, Option("Overrides one rig key. Repeatable.", "KEY=VALUE")]
-    sample: Annotated[File, Option("What the controller takes the sample to be.", "NAME|FILE.toml", "caffeine-13c")]
+    sample: Annotated[
+        File | None, Option("What the specimen is taken to hold.", "NAME|FILE.toml", shown=DEFAULT_SAMPLE)
+    ]
 
 
-class Simulation(Subject, total=False):
+Analytes = Annotated[
+    File | Sequence[File] | None,
+    Option("One of the things in the tube, in place of --sample. Repeatable.", "NAME|FILE.toml"),
+]
+
+
+class Mixture(Subject, total=False):
+    analyte: Analytes
+
+
+class Simulation(Mixture, total=False):
     truth: Annotated[
         Mapping[str, Any] | None, Option("What the simulator really holds, hidden. Repeatable.", "KEY=VALUE")
     ]
@@ -52,7 +65,14 @@ class Source(Simulation, total=False):
 class Procedure(Source, total=False):
     """How they are taken."""
 
-    method: Annotated[File, Option(f"{', '.join(SHIPPED)}, a policy folder, or a CSV or .seq file.", "M", "policies")]
+    method: Annotated[
+        File | None,
+        Option(
+            f"{', '.join(SHIPPED)}, a policy folder, or a CSV or .seq file.",
+            "M",
+            shown="policies; adaptive for regions",
+        ),
+    ]
     matrix: Annotated[Matrix, Option("Whether relaxation, drive and phase are as calibrated.", default="known")]
     regulate: Annotated[bool, Option("Holds the field with the trim coil.", default=False)]
     regulator: Annotated[

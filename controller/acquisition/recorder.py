@@ -1,6 +1,8 @@
 """All that follows the tick: the run file, the estimate, the status and the progress bar."""
 
+import logging
 import time
+from copy import deepcopy
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -12,6 +14,9 @@ from controller.acquisition.goal import Goal
 from controller.acquisition.live import LiveView
 from controller.acquisition.progress import ProgressBar
 from controller.acquisition.status import Status, post_status
+from controller.design.adaptive import Planner
+from controller.estimators.estimator import Refits
+from controller.methods.adaptive import PLAN_WORDS, post_plan
 from controller.regulation.slow_loop import Regulation, SlowLoop
 from controller.results.result import Result
 from controller.runfile.header import Header
@@ -19,6 +24,7 @@ from controller.runfile.writer import RunWriter
 from firmware_bridge.errors import InstrumentFault
 from firmware_bridge.ring import TICK, read_span
 
+_log = logging.getLogger(__name__)
 PUBLISH_EVERY_S = 0.2
 
 
@@ -32,14 +38,22 @@ class Recording:
     status_files: tuple[Path, ...] = ()
     progress: bool = False
     regulation: Regulation | None = None
+    planner: Planner | None = None
 
 
 class Recorder:
-    """Follows a ring, in the process that made it."""
+    """Follows a ring, in the process that made it. An adaptive run's plans are posted in `plan`.
 
-    def __init__(self, recording: Recording, ring: np.ndarray) -> None:
+    A paced loop shares that, and is not kept waiting while a fit or a plan is made.
+    """
+
+    def __init__(self, recording: Recording, ring: np.ndarray, shared_plan: np.ndarray | None = None) -> None:
         self._recording, self.ring = recording, ring
-        self._analysis = Analysis(recording.header, str(recording.path))
+        self.plan = np.zeros(PLAN_WORDS, np.int64) if shared_plan is None else shared_plan
+        self._planner = deepcopy(recording.planner)
+        growth = 1.4 if recording.goal.precision else self._planner.growth if self._planner else 2.0
+        refits = Refits(growth, aside=shared_plan is not None, then=self._replan)
+        self._analysis = Analysis(recording.header, str(recording.path), refits)
         self._analysis.update(np.zeros(0, TICK))  # loads the compiled code before the run
         regulation, correction = recording.regulation, self._analysis.correction
         self._slow_loop = SlowLoop(recording.header, regulation, correction) if regulation and correction else None
@@ -49,6 +63,11 @@ class Recorder:
         self._publish_at = 0.0
         self._fault: str | None = None
         self._post("measuring", None)
+
+    def _replan(self, ticks: int, fit: object) -> None:
+        if self._planner and (plan := self._planner.replan(ticks, fit)):
+            post_plan(self.plan, plan)
+            _log.debug("after %d ticks, the plan is %s", ticks, plan)
 
     def trim(self) -> float:
         """The slow loop's latest setting."""

@@ -11,6 +11,7 @@ import numpy as np
 
 from controller.acquisition.child import Child
 from controller.acquisition.recorder import Recorder, Recording
+from controller.methods.adaptive import PLAN_WORDS
 from controller.results.result import Result
 from firmware_bridge.errors import InputError, InstrumentFault
 from firmware_bridge.loop import BACKLOG_TICKS
@@ -18,13 +19,14 @@ from firmware_bridge.ring import TICK
 
 # The recorder's words back to the loop, ahead of the ring.
 _RECORDED, _ENOUGH, _TRIM = range(3)
-_WORDS_BYTES = 64
+_PLAN_OFFSET, _WORDS_BYTES = 64, 512
 _LOST = "the recording process died. The run file keeps what it had written; look for its message above"
 
 
-def _map(descriptor: int) -> tuple[np.ndarray, np.ndarray]:
+def _map(descriptor: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     memory = mmap.mmap(descriptor, 0)
-    return np.frombuffer(memory, np.float64, 3), np.frombuffer(memory, TICK, offset=_WORDS_BYTES)
+    plan = np.frombuffer(memory, np.int64, PLAN_WORDS, _PLAN_OFFSET)
+    return np.frombuffer(memory, np.float64, 3), plan, np.frombuffer(memory, TICK, offset=_WORDS_BYTES)
 
 
 class RemoteRecorder:
@@ -37,7 +39,7 @@ class RemoteRecorder:
                 file.truncate(_WORDS_BYTES + ring.nbytes)
             except OSError as error:
                 raise InputError(f"no room for a paced run's ring ({error.strerror}); raise ulimit -f") from None
-            self._words, self.ring = _map(file.fileno())
+            self._words, self.plan, self.ring = _map(file.fileno())
             self.ring[:] = ring  # touches every page now, and not during the run
             self._child = Child(_follow, recording, file.fileno(), descriptors=[file.fileno()])
         try:
@@ -71,9 +73,9 @@ class RemoteRecorder:
 
 
 def _follow(loop: Connection, recording: Recording, descriptor: int) -> None:
-    words, ring = _map(descriptor)
+    words, plan, ring = _map(descriptor)
     try:
-        recorder = Recorder(recording, ring)
+        recorder = Recorder(recording, ring, plan)
     except InputError as refusal:
         loop.send(refusal)
         return

@@ -14,6 +14,7 @@ from controller.acquisition.setup import Setup
 from controller.acquisition.status import shared_status_file
 from controller.files.kinds import RUN
 from controller.files.outputs import check_target, home, refuse_existing
+from controller.methods.adaptive import Adaptive
 from controller.regulation.slow_loop import Regulation
 from controller.results.result import Result
 
@@ -37,9 +38,16 @@ def measure_series(
     seeds = [first, *np.random.default_rng([first, 1]).integers(_SEEDS, size=repeat - 1).tolist()]
     trim = 0.0
     for run_seed, path in zip(seeds, _run_files(out, repeat), strict=True):
+        planner = setup.method.planner if isinstance(setup.method, Adaptive) else None
         regulation = Regulation(setup.regulator, trim) if setup.regulator else None
         recording = Recording(
-            setup.header(run_seed), setup.goal, path, (shared_status_file(), *status_files), progress, regulation
+            setup.header(run_seed),
+            setup.goal,
+            path,
+            (shared_status_file(), *status_files),
+            progress,
+            regulation,
+            planner,
         )
         result = measure(setup.connector.backend(run_seed), setup.method, recording, stop)
         yield result

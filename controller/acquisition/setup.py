@@ -1,24 +1,26 @@
 """Loads and checks all that a measurement's description names, before any device is opened."""
 
 import warnings
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Unpack
+from typing import Unpack, cast
 
 from controller.acquisition.backends import choose_backend
 from controller.acquisition.goal import Goal, choose_goal
-from controller.acquisition.options import Matrix, Measurement, Subject, described
+from controller.acquisition.options import DEFAULT_SAMPLE, File, Matrix, Measurement, Mixture, Subject, described
 from controller.methods import Method
 from controller.methods.choose import choose_method
+from controller.methods.waveform import Waveform
 from controller.runfile.calibration import Calibration
 from controller.runfile.calibration_file import load_calibration
 from controller.runfile.header import Header
 from controller.runfile.scope import RunScope
 from firmware_bridge.backend import Connector
-from firmware_bridge.errors import SpincountWarning
+from firmware_bridge.errors import InputError, SpincountWarning
 from firmware_bridge.rig import Rig, load_rig
 from policies.regulators import Regulator
-from sim.sample import Sample, load_sample
+from sim.sample import Sample, load_mixture, load_sample
 from sim.sensitivity import gain_nucleus
 
 # The presets that state a noise, and the nucleus that it is for.
@@ -50,6 +52,7 @@ class Setup:
             calibration=self.calibration,
             regulator=self.regulator.name if self.regulator else None,
             phases=self.method.phases,
+            period_ticks=self.method.period_ticks if isinstance(self.method, Waveform) else 0,
             hashes=dict(self.method.hashes),
             seed=seed if capabilities.simulated else None,
         )
@@ -59,10 +62,15 @@ class Setup:
         return self.header().scope
 
 
-def load_subject(options: Subject, noise_matters: bool = True) -> tuple[Rig, Sample]:
+def load_subject(options: Subject, one_compound: str | None = None, noise_matters: bool = True) -> tuple[Rig, Sample]:
+    """`one_compound` names the work, if it takes no mixture and no regions."""
     overrides = {key.lower(): value for key, value in (options["set"] or {}).items()}
     rig = load_rig(options["rig"], overrides)
-    sample = load_sample(options["sample"], rig)
+    sample = chosen_sample(options["sample"], cast(Mixture, options).get("analyte"), rig) or load_sample(
+        DEFAULT_SAMPLE, rig
+    )
+    if one_compound:
+        _require_one_compound(sample, one_compound)
     nucleus = _NOISE_NUCLEI.get(str(options["rig"]).lower(), sample.nucleus)
     if noise_matters and nucleus != sample.nucleus and "noise" not in overrides:
         message = (
@@ -71,6 +79,24 @@ def load_subject(options: Subject, noise_matters: bool = True) -> tuple[Rig, Sam
         )
         warnings.warn(message, SpincountWarning, stacklevel=2)
     return rig, sample
+
+
+def chosen_sample(sample: File | None, analytes: File | Sequence[File] | None, rig: Rig) -> Sample | None:
+    if sample and analytes:
+        raise InputError("give --sample or --analyte, not both; name each thing in the tube with its own --analyte")
+    if analytes:
+        return load_mixture([analytes] if isinstance(analytes, str | Path) else analytes, rig)
+    return None if sample is None else load_sample(sample, rig)
+
+
+def _require_one_compound(sample: Sample, work: str) -> None:
+    if not sample.lines:
+        kind = "a mixture" if sample.analytes else "a set of regions"
+        raise InputError(f"{work} needs one compound whose lines are known, and '{sample.name}' is {kind}")
+
+
+def default_method(sample: Sample, connector: Connector) -> str:
+    return "policies" if not sample.all_regions else "adaptive" if connector.capabilities.streams else "fastest"
 
 
 def choose_setup(**given: Unpack[Measurement]) -> Setup:
@@ -87,10 +113,16 @@ def choose_setup(**given: Unpack[Measurement]) -> Setup:
         warnings.warn(message, SpincountWarning, stacklevel=2)
     connector = choose_backend(options["backend"], rig, sample, options["truth"], options["realtime"])
     hashes = calibration.hashes if calibration else None
-    method = choose_method(str(options["method"]), rig, sample, options["matrix"], goal.seconds, hashes)
+    choice = default_method(sample, connector) if options["method"] is None else str(options["method"])
+    if choice.lower() == "adaptive" and not connector.capabilities.streams:
+        raise InputError(
+            f"--method adaptive: --backend {connector.name} gives its readings only after the run; use fastest"
+        )
+    method = choose_method(choice, rig, sample, options["matrix"], goal.seconds, hashes, not goal.precision)
     named = options["regulator"] or ("best" if options["regulate"] else None)  # naming one is asking for it
     regulator = None
     if named:
+        _require_one_compound(sample, "--regulate")
         from policies.regulators.loading import load_regulator  # it imports onnx, which is slow
 
         regulator = load_regulator(str(named), rig, sample)

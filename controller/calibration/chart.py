@@ -47,7 +47,9 @@ class Limits(NamedTuple):
 
 def chart_path(setup: Setup, expected_mM: float) -> Path:
     """A new tune-up or calibration moves the level, so it starts a new chart."""
-    facts = [setup.scope.model_dump(exclude=_LATER_KEYS), setup.calibration and setup.calibration.created, expected_mM]
+    scope = setup.scope.model_dump(exclude=_LATER_KEYS)
+    scope["sample"]["format_version"] = 1
+    facts = [scope, setup.calibration and setup.calibration.created, expected_mM]
     digest = hashlib.sha256(json.dumps(facts, default=str).encode()).hexdigest()[:10]
     words = re.findall("[A-Za-z0-9]+", f"{setup.rig.name:.40} {setup.sample.name:.40}")
     return home() / "checks" / f"{'-'.join([*words, digest])}.jsonl"

@@ -15,7 +15,7 @@ from controller.acquisition.options import (
     Subject,
 )
 from controller.cli.printing import show
-from controller.commands.keywords import command
+from controller.commands.keywords import command, listed
 from controller.doctor import Finding
 
 
@@ -93,6 +93,17 @@ def emulate_bench(
     with stop_on_signals() as stop, bench.served() as served:
         write_bench_rig(served, Path(out))
         show(out)
-        words = ["spincount", "measure", "--rig", str(out), "--sample", str(options["sample"]), "--backend", "visa"]
+        named = [("--sample", name) for name in listed(options["sample"])] + [
+            ("--analyte", name) for name in listed(options["analyte"])
+        ]
+        words = [
+            "spincount",
+            "measure",
+            "--rig",
+            str(out),
+            *(word for pair in named for word in pair),
+            "--backend",
+            "visa",
+        ]
         logging.getLogger(__name__).info("try: %s --method one-pulse --seconds 2", shlex.join(words))
         stop.wait()

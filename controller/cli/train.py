@@ -68,7 +68,7 @@ def trainer(name: str) -> Callable[..., TrainedRoles]:
         from policies.training.folder import Options, train_folder
         from policies.training.progress import ProgressLines
 
-        rig, sample = load_subject(options)
+        rig, sample = load_subject(options, "training")
         outcome = train_folder(
             Path(out),
             roles,

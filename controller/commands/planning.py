@@ -3,11 +3,11 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Unpack
 
-from controller.acquisition.options import File, Matrix, Option, Seed, Subject
+from controller.acquisition.options import File, Matrix, Mixture, Option, Seed, Subject
 from controller.commands.keywords import Files, Plot, command, listed
 from controller.results.outcome import Outcomes, WrittenTicks
 from controller.results.wording import rendered
-from controller.runfile.method_names import DESIGNED
+from controller.runfile.method_names import DESIGNED, SHIPPED
 
 if TYPE_CHECKING:
     from controller.evaluation.forecast import Planned
@@ -29,7 +29,7 @@ def plan(
     bandwidth_hz: Annotated[float | None, Option("Derives the noise: the bandwidth of each axis.")] = None,
     temperature_k: Annotated[float | None, Option("Derives the noise: the temperature.")] = None,
     plot: Plot = None,
-    **options: Unpack[Subject],
+    **options: Unpack[Mixture],
 ) -> "Outcomes[Planned]":
     """Say how long each method needs for a precision, and its detection limit."""
     from controller.acquisition.setup import load_subject
@@ -47,7 +47,8 @@ def plan(
     if derived := {key: value for key, value in coil.items() if value is not None}:
         options["set"] = {**(options["set"] or {}), **derived, "noise": None}
     asked = Plan(*load_subject(options), matrix, concentration, precision, seconds)
-    names = listed(method) or sorted(shipped_methods(asked.rig), key=lambda name: name not in DESIGNED)
+    usual = sorted({*shipped_methods(asked.rig)} - {"adaptive"}, key=[*DESIGNED, *SHIPPED].index)
+    names = listed(method) or (["one-pulse", "fastest"] if asked.sample.all_regions else usual)
     chosen = [choose_method(name, asked.rig, asked.sample, matrix) for name in names]
     forecasts = [asked.forecast(one) for one in chosen]
     if plot:
@@ -62,7 +63,7 @@ def design(
     method: Annotated[str, Option("fastest, or a classical method.", "M")] = "fastest",
     matrix: MatrixOption = "known",
     effort: Annotated[int | None, Option("Search for fastest again, N times as hard.", "N", min=1, max=100)] = None,
-    **options: Unpack[Subject],
+    **options: Unpack[Mixture],
 ) -> WrittenTicks:
     """Write one period of a designed method as CSV, a row a tick."""
     from controller.acquisition.setup import load_subject
@@ -92,7 +93,7 @@ def evaluate(
     from controller.files.figures import save_figure
     from controller.methods.choose import choose_method
 
-    rig, sample = load_subject(options)
+    rig, sample = load_subject(options, "evaluate")
     chosen = [choose_method(name, rig, sample) for name in listed(method) or ["policies", "one-pulse"]]
     cards = [score_method(one, rig, sample, seed or 0) for one in chosen]
     if plot:

@@ -6,7 +6,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
-from controller.acquisition.options import File, Matrix, Option
+from controller.acquisition.options import Analytes, File, Matrix, Option
 from controller.commands.keywords import Files, command, listed
 from controller.results.outcome import Outcomes, Written, WrittenTicks
 from controller.results.result import Result
@@ -116,9 +116,10 @@ def reanalyse(
     *,
     matrix: Annotated[Matrix | None, Option("Another matrix.", shown="the run's")] = None,
     sample: Annotated[File | None, Option("Another sample.", "NAME|FILE.toml", shown="the run's")] = None,
+    analyte: Analytes = None,
 ) -> Result:
     """Repeat a run's estimate from its file, which is left as it is."""
     from controller.records import reanalysis
 
-    result = reanalysis.reanalyse(Path(run_file), matrix=matrix, sample=str(sample) if sample else None)
+    result = reanalysis.reanalyse(Path(run_file), matrix=matrix, sample=sample, analytes=analyte)
     return result.shown_as(reanalysis.beside_stored(result, Path(run_file)))

@@ -92,7 +92,9 @@ def regulator_evaluate(
     from controller.files.figures import save_figure
     from controller.regulator_training.comparison import compare, draw, tabulate
 
-    comparison = compare(*load_subject(options), Path(folder) if folder else None, range(seed, seed + seeds), seconds)
+    comparison = compare(
+        *load_subject(options, "a regulator"), Path(folder) if folder else None, range(seed, seed + seeds), seconds
+    )
     if plot:
         save_figure(draw(comparison), Path(plot))
     return comparison.summary().shown_as(rendered(tabulate(comparison)), plot)

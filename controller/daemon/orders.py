@@ -49,10 +49,14 @@ class Instrument:
     @cached_property
     def methods(self) -> dict[str, str]:
         """The names that an order may give, each with its `--method`. A calibration holds for one method only."""
-        method = str(self.options["method"])
+        method = str(self.options["method"] or self._default_method)
         own = method.lower() if method.lower() in SHIPPED else Path(method).resolve().name
         others = [] if self.options["calibration"] else shipped_methods(load_subject(self.options)[0])
         return {own: method} | {name: name for name in others if name != own}
+
+    @cached_property
+    def _default_method(self) -> str:
+        return self.setup(Order()).method.name
 
     def accept(self, order: Order) -> Order:
         """The order with its defaults filled in. Raises InputError."""

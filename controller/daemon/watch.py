@@ -11,7 +11,6 @@ from controller.acquisition.live import Live
 from controller.acquisition.recorder import PUBLISH_EVERY_S
 from controller.acquisition.status import Status, read_status_file
 from controller.daemon.jobs import Job, Queue
-from controller.results.flags import FLAGS
 
 MAX_STREAMS = 32
 HEARTBEAT_S = 5.0
@@ -51,7 +50,7 @@ class Watch:
         if self._queue and not pending and (failure := self._queue.failure_since(self._posted_at_s())):
             # It failed before it had a run to show, so the status file's is an earlier one.
             status, live, problem = Status(state="fault"), None, failure
-        advice = {flag: FLAGS[flag].advice for flag in (status.result.flags if status.result else ()) if flag in FLAGS}
+        advice = status.result.advice if status.result else {}
         return Snapshot(status=status, live=live, advice=advice, queue=pending, problem=problem)
 
     def json(self) -> bytes:

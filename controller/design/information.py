@@ -5,48 +5,59 @@ import math
 import numpy as np
 from scipy.optimize import brentq
 
+from controller.estimators.compounds import inverse
 from controller.estimators.sums import WINDOW_S, Sums
 from firmware_bridge.dead_time import heard_in_loop
 from firmware_bridge.rig import Rig
 from sim.ascent import Score
 from sim.gradient import Response
-from sim.matrix import NUDGE, PRIORS, curvature, models_around
-from sim.model import dephasing_s, grid_sizes, spins_of
+from sim.matrix import NUDGE, STEPS, Layout, models_around
+from sim.model import dephasing_s, grid_sizes, spins_of, with_carrier
 from sim.sample import Sample
-from sim.spins import steady_signal
+from sim.spins import Spins, steady_signal
 
 # With an unknown matrix the priors help less as the precision gets finer. Designs are for this one.
 DESIGN_PRECISION = 0.01
 _HOPELESS_RATE = 1e-7
-# A drive is judged on part of a sample that is larger than this. A measurement always replays all of it.
+# A drive is judged on part of a compound that is larger than this. A measurement always replays all of it.
 _ISOCHROMATS, _FEWEST_LINES = 8192, 8
-_NOMINAL = np.zeros(len(PRIORS))
 
 
-def relative_variance(products: np.ndarray) -> float:
-    """Of the concentration, from the products of the signal and its derivatives in units of the noise."""
+def relative_variance(products: np.ndarray, compounds: int = 1) -> float:
+    """Of the first of equal concentrations, from the products of their columns in units of the noise."""
     if products[0, 0].real <= 0:
         return math.inf
-    return float(1 / products[0, 0].real if len(products) == 1 else _influence(products)[0][0])
+    return float(1 / products[0, 0].real if len(products) == 1 else _influence(products, compounds)[0][0])
 
 
-def _influence(products: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _influence(products: np.ndarray, compounds: int) -> tuple[np.ndarray, np.ndarray]:
     """The concentration's row of the covariance, and that row as coefficients of the columns."""
-    hessian, jacobian = curvature(products, 1, _NOMINAL, 1)
-    row = np.linalg.solve(hessian, np.eye(len(hessian))[0])
+    hessian, jacobian = Layout(compounds).information(products, np.ones(compounds))
+    row = inverse(hessian + 1e-30 * np.eye(len(hessian)))[0]
     return row, jacobian @ row
 
 
-def with_derivatives(signals: np.ndarray) -> np.ndarray:
-    """The first model's signal, and the derivatives that the others give."""
-    return np.vstack([signals[0], (signals[1:] - signals[0]) / NUDGE])
+def models_of(rig: Rig, sample: Sample, matrix: str) -> list[Spins]:
+    """Each compound's, and with the matrix unknown those that give its derivatives."""
+    rig, nominal = with_carrier(rig, sample), np.zeros(len(STEPS))
+    return [
+        model
+        for one in sample.compounds
+        for model in ([spins_of(rig, one)] if matrix == "known" else models_around(rig, one, nominal))
+    ]
 
 
-def _ticks_needed(products: np.ndarray) -> float:
+def with_derivatives(signals: np.ndarray, compounds: int = 1) -> np.ndarray:
+    """Of each compound, its first model's signal, and the derivatives that the others give."""
+    own = signals.reshape(compounds, -1, signals.shape[1])
+    return np.concatenate([own[:, :1], (own[:, 1:] - own[:, :1]) / NUDGE], axis=1).reshape(signals.shape)
+
+
+def _ticks_needed(products: np.ndarray, compounds: int) -> float:
     """To DESIGN_PRECISION, when M0 equals the noise of a tick; at most that of a hopeless design."""
 
     def excess(log_ticks: float) -> float:
-        return math.log(relative_variance(products * math.exp(log_ticks)) / DESIGN_PRECISION**2)
+        return math.log(relative_variance(products * math.exp(log_ticks), compounds) / DESIGN_PRECISION**2)
 
     most = math.log(1 / (_HOPELESS_RATE * DESIGN_PRECISION**2))
     return math.exp(most if excess(most) >= 0 else brentq(excess, 0, most, xtol=1e-9))
@@ -56,43 +67,46 @@ class Information:
     """Rates are the η that would give the same precision, in the same time, with the matrix known."""
 
     def __init__(self, rig: Rig, sample: Sample, matrix: str) -> None:
-        sample = sample.thinned(max(int(_ISOCHROMATS / grid_sizes(rig, sample).mean()), _FEWEST_LINES))
-        self.rig, self.sample = rig, sample
-        self._models = [spins_of(rig, sample)] if matrix == "known" else models_around(rig, sample, _NOMINAL)
+        parts = tuple(
+            one.thinned(max(int(_ISOCHROMATS / grid_sizes(rig, one).mean()), _FEWEST_LINES)) for one in sample.compounds
+        )
+        sample = sample.model_copy(update={"analytes": parts}) if sample.analytes else parts[0]
+        self.rig, self.sample, self._atoms = rig, sample.stand_in, sample.atoms
+        self._models, self._count = models_of(rig, sample, matrix), len(sample.compounds)
         self._window_ticks = round(WINDOW_S / rig.tick_s)
 
     def rate(self, levels: np.ndarray) -> float:
-        columns = with_derivatives(np.array([steady_signal(model, levels) for model in self._models]))
+        columns = with_derivatives(np.array([steady_signal(model, levels) for model in self._models]), self._count)
         repeats = math.ceil(self._window_ticks / len(levels))
         sums = Sums(self.rig, len(columns))
         sums.add(np.tile(columns, repeats), np.tile(heard_in_loop(self.rig, levels), repeats).astype(float))
-        products = sums.read()[0] / (repeats * len(levels) * self.sample.atoms**2)
+        products = sums.read()[0] / (repeats * len(levels) * self._atoms**2)
         if products[0, 0].real < 1e-14:
             return 0.0
-        ticks = _ticks_needed(products)
-        return 1 / (ticks * relative_variance(products * ticks))
+        ticks = _ticks_needed(products, self._count)
+        return 1 / (ticks * relative_variance(products * ticks, self._count))
 
     def score(self, driven: np.ndarray, unit: float) -> Score:
         """The rate over `unit` and its gradient, for drives in the ticks `driven`. Of the mains it knows nothing."""
         horizon_ticks = round(4 * dephasing_s(self.rig, self.sample) / self.rig.tick_s) if self.rig.spread_hz else None
         responses = [Response(model, driven, horizon_ticks) for model in self._models]
         heard = heard_in_loop(self.rig, driven)
-        per_tick = 1 / (len(driven) * self.sample.atoms**2)
+        per_tick = 1 / (len(driven) * self._atoms**2)
 
         def score(drive: np.ndarray) -> tuple[float, np.ndarray]:
             signals, pullbacks = zip(*(response(drive, True) for response in responses), strict=True)
-            columns = with_derivatives(np.array(signals)) * heard
+            columns = with_derivatives(np.array(signals), self._count) * heard
             if len(driven) < self._window_ticks:  # a constant is taken for an offset
                 columns -= columns.sum(axis=1, keepdims=True) * heard / heard.sum()
             products = columns.conj() @ columns.T * per_tick
             if len(columns) == 1:
                 return products[0, 0].real / unit, pullbacks[0](2 * per_tick * columns[0]) / unit
-            ticks = _ticks_needed(products)
-            row, mix = _influence(products * ticks)
+            ticks = _ticks_needed(products, self._count)
+            row, mix = _influence(products * ticks, self._count)
             # At a fixed precision, the rate follows the energy of this one combination of the columns.
             combined, rate = mix @ columns, 1 / (ticks * row[0] * unit)
             by_columns = np.outer(mix.conj(), combined) * (2 * rate / np.vdot(combined, combined).real)
-            by_signals = np.vstack([by_columns[0] - by_columns[1:].sum(axis=0) / NUDGE, by_columns[1:] / NUDGE])
+            by_signals = with_derivatives(np.eye(len(columns)), self._count).T @ by_columns
             return rate, np.sum([pull(by) for pull, by in zip(pullbacks, by_signals, strict=True)], axis=0)
 
         return score

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import logging
+import math
 from contextlib import suppress
 from pathlib import Path
 from zipfile import BadZipFile
@@ -32,10 +33,12 @@ _SHAPING = (
 
 
 def file_name(name: str, rig: Rig, sample: Sample, matrix: str) -> str:
-    lines = [(line.ppm, line.weight, line.t1_s, line.t2_s) for line in sample.lines]
+    lines = [(line.ppm, line.weight, line.t1_s, line.t2_s) for line in sample.stand_in.lines]
     facts = [FORMAT_VERSION, [getattr(rig, key) for key in _SHAPING], sample.nucleus, lines]
     if (tuned := (rig.tuning.offset_hz, rig.tuning.b1_scale)) != (0, 1):
         facts.append(tuned)
+    if name == "fastest" and not sample.lines:  # the others are those of its stand-in
+        facts.append([(len(part.lines), [region.model_dump() for region in part.regions]) for part in sample.parts])
     kind = f"{name}-{matrix}" if name == "fastest" else name
     return f"{kind}-{hashlib.sha256(json.dumps(facts).encode()).hexdigest()[:16]}.npz"
 
@@ -53,18 +56,11 @@ def design(name: str, rig: Rig, sample: Sample, matrix: str = "known", effort: i
     earlier = next((levels for levels in found if not overheats(rig, levels == POLARISING)), None)
     if earlier is not None and not (effort and name == "fastest"):
         return earlier
-    if max(line.t1_s for line in sample.lines) > MAX_T1_TICKS * rig.tick_s:
+    if max(line.t1_s for line in sample.stand_in.lines) > MAX_T1_TICKS * rig.tick_s:
         raise InputError(
             f"sample '{sample.name}': t1_s: designs are made for a T1 of up to {MAX_T1_TICKS * rig.tick_s:g} s"
         )
-    from controller.design.classical import CLASSICAL  # scipy's optimisers are slow to import
-    from controller.design.fastest import fastest
-
-    if name == "fastest":
-        rivals = [design(rival, rig, sample) for rival in CLASSICAL] + ([] if earlier is None else [earlier])
-        rivals += [design(name, rig, sample)] if matrix == "unknown" else []
-    _log.info("note: designing %s for %s on %s; it is kept for next time", name, sample.name, rig.name)
-    made = fastest(rig, sample, matrix, rivals, effort or 1) if name == "fastest" else CLASSICAL[name](rig, sample)
+    made = _make(name, rig, sample, matrix, earlier, effort or 1)
     levels = made.astype(np.float32)
     # Rounded toward zero, so that float32 takes no level past a limit.
     levels = np.where(np.abs(levels) > np.abs(made), np.nextafter(levels, np.float32(0)), levels)
@@ -74,6 +70,24 @@ def design(name: str, rig: Rig, sample: Sample, matrix: str = "known", effort: i
     with suppress(InputError), saving(kept, CACHE) as scratch:  # without a cache it is only slower
         np.savez_compressed(scratch, levels=levels)
     return levels.astype(float)
+
+
+def _make(name: str, rig: Rig, sample: Sample, matrix: str, earlier: np.ndarray | None, effort: int) -> np.ndarray:
+    from controller.design.adaptive import Planner  # scipy's optimisers are slow to import
+    from controller.design.classical import CLASSICAL
+    from controller.design.fastest import fastest
+
+    rivals = [] if earlier is None else [earlier]
+    if name == "fastest" and not sample.all_regions:
+        rivals += [design(rival, rig, sample) for rival in CLASSICAL]
+        rivals += [design(name, rig, sample)] if matrix == "unknown" else []
+    _log.info("note: designing %s for %s on %s; it is kept for next time", name, sample.name, rig.name)
+    if name != "fastest":
+        return CLASSICAL[name](rig, sample.stand_in)
+    if not sample.lines:
+        planner = Planner(rig, sample, matrix, math.inf)
+        rivals.append(planner.menu.levels(planner.plan))
+    return rivals[-1] if sample.all_regions else fastest(rig, sample, matrix, rivals, effort)
 
 
 def drive_hash(levels: np.ndarray) -> str:

@@ -1,7 +1,8 @@
-"""Replay: plays the applied drive through the sample's model, and fits that template to the readings."""
+"""Replay: plays the applied drive through each analyte's model, and fits those templates to the readings."""
 
-from collections.abc import Callable, Iterable
-from typing import NamedTuple, Protocol
+from collections.abc import Callable, Iterable, Mapping
+from types import MappingProxyType
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,35 +10,63 @@ import numpy as np
 Rereader = Callable[[], Iterable[np.ndarray]]
 
 
-class Estimate(NamedTuple):
-    concentration_mM: float
-    std_error_mM: float
-    reduced_chi2: float  # the residual's variance over that of the rig's noise
-    readings: int
-
-
 class Fitted(NamedTuple):
     value: float
     std_error: float
+    prior_only: bool = False  # the run said next to nothing of it
 
 
-class Estimator(Protocol):
-    """Keeps only sums, so that a run of any length fits in memory."""
+class Amount(NamedTuple):
+    """Of a compound, in mM of molecules, or of a region, in mM of atoms."""
 
-    def update(self, ticks: np.ndarray) -> None:
-        """Takes the next rows of the ring."""
+    name: str
+    concentration_mM: float
+    atoms: float  # in a molecule; 1 for a region
+    fitted: Mapping[str, Fitted] = MappingProxyType({})
 
-    def conclude(self, reread: Rereader) -> None:
-        """The run is over: a last chance to improve the estimate."""
 
-    def estimate(self) -> Estimate | None:
-        """None until the drive has excited something that was heard."""
+class Estimate(NamedTuple):
+    concentration_mM: float  # of the first analyte
+    std_error_mM: float
+    reduced_chi2: float  # the residual's variance over that of the rig's noise
+    readings: int
+    amounts: tuple[Amount, ...]
+    covariance: np.ndarray  # of their concentrations
+    atoms_mM: float  # of them all
+    atoms_std_error_mM: float
+    flags: frozenset[str] = frozenset()
+    tolerance: float | None = None  # the most by which any line of the regions is miscounted, as a share
+    heard: bool = False  # the first analyte is surely there, however unsure an unknown matrix leaves its amount
 
-    def doubts(self) -> set[str]:
-        """The flags that the readings raise against the model: `model_mismatch` and `drift`."""
+    def widened(self, std_error_mM: float) -> "Estimate":
+        factor = std_error_mM / self.std_error_mM if self.std_error_mM else 1.0
+        errors = {"covariance": self.covariance * factor**2, "atoms_std_error_mM": self.atoms_std_error_mM * factor}
+        return self._replace(std_error_mM=std_error_mM, **errors)  # type: ignore[arg-type]
 
-    def sensitivity(self) -> dict[str, float]:
-        """The relative change of the reading for a stated mistake in each thing that was assumed."""
 
-    def fitted(self) -> dict[str, Fitted]:
-        """What was fitted besides the concentration."""
+class Stray(NamedTuple):
+    """Atoms that no analyte lists: found in the run, or the most that it could have missed."""
+
+    precession_hz: tuple[float, float]
+    atoms_mM: float
+    moves_mM: float  # what they add to the first analyte
+
+
+class Spectra(NamedTuple):
+    """What the pictures of a run show."""
+
+    precession_hz: np.ndarray
+    readings: np.ndarray  # complex, in mM of atoms for a line that does not decay
+    fits: dict[str, np.ndarray]  # likewise, of each component
+    phased: bool  # they are of a free decay after one pulse, so the real part is the absorption
+    t2_s: dict[str, tuple[np.ndarray, np.ndarray]]  # for each component, T2s and the mM of atoms at each
+
+
+class Verdict(NamedTuple):
+    """What the tests of the model found."""
+
+    flags: frozenset[str] = frozenset()
+    unassigned: tuple[Stray, ...] = ()
+    not_excluded: tuple[Stray, ...] = ()
+    excused: float = 0.0  # the part of the residual's χ² that harmless unassigned signal explains
+    spectra: Spectra | None = None

@@ -33,27 +33,33 @@ class FreedFit(NamedTuple):
     mismatch: bool
 
 
-def free_the_model(products: np.ndarray, variance: float) -> FreedFit:
-    """Compares the fit of the concentration alone with one in which all that was assumed may move (Hausman's test).
+def free_the_model(products: np.ndarray, variance: float, owners: np.ndarray) -> FreedFit:
+    """Compares the fit of the amounts alone with one in which all that was assumed may move (Hausman's test).
 
-    The columns are the template, its derivatives, the drive, and last the readings. A derivative is for a step of what
-    is usual. The drive stands for a sample so far off resonance that it merely follows the coil.
+    The columns are the templates, their derivatives, the drive, and last the readings. A derivative is for a step of
+    what is usual, and `owners` says whose each is. The drive stands for spins so far off resonance that they merely
+    follow the coil.
     """
     model, overlaps = products[:-1, :-1], products[:-1, -1]
-    unit = np.eye(len(model))
-    free = np.c_[unit, 1j * unit[:, [0, -1]]]
+    unit, count = np.eye(len(model)), len(model) - len(owners) - 1
+    free = np.c_[unit, 1j * unit[:, [*range(count), -1]]]
     information, slope = (free.conj().T @ model @ free).real / variance, (free.conj().T @ overlaps).real / variance
-    # A column that is nothing but rounding, such as the balance of a single line, must not be scaled up.
-    size = np.sqrt(np.diag(information).clip(1e-10 * information[0, 0]))
-    covariance = np.linalg.pinv(information / size / size[:, None], 1e-9, hermitian=True) / size / size[:, None]
-    freed, held = covariance @ slope, slope[0] / information[0, 0]
-    explained = freed @ slope - held * slope[0]
-    bias, spread = held - freed[0], math.sqrt(max(covariance[0, 0] - 1 / information[0, 0], 0))
-    significant = explained > chi_squared_limit(len(slope) - 1) or bias**2 > chi_squared_limit(1) * spread**2 > 0
+
+    def inverted(part: np.ndarray) -> np.ndarray:
+        # A column that is nothing but rounding, such as the balance of a single line, must not be scaled up.
+        size = np.sqrt(np.diag(part).clip(1e-10 * information.diagonal()[:count].max()))
+        return np.linalg.pinv(part / size / size[:, None], 1e-9, hermitian=True) / size / size[:, None]
+
+    covariance, held_covariance = inverted(information), inverted(information[:count, :count])
+    freed, held = covariance @ slope, held_covariance @ slope[:count]
+    explained, bias = freed @ slope - held @ slope[:count], held - freed[:count]
+    spread = np.sqrt((covariance.diagonal()[:count] - held_covariance.diagonal()).clip(min=0))
+    significant = explained > chi_squared_limit(len(slope) - count)
+    significant |= ((bias**2 > chi_squared_limit(1) * spread**2) & (spread > 0)).any()
     harmful = (
-        abs(bias) + 2 * spread > HARM * abs(held)
-        or np.abs(freed[1 : len(model) - 1]).max() > _LINEAR_REACH * abs(held)
-        or explained > _LINEAR_ENERGY * held * slope[0]
+        (np.abs(bias) + 2 * spread > HARM * np.abs(held)).any()
+        or (np.abs(freed[count : len(model) - 1]) > _LINEAR_REACH * np.abs(held[owners])).any()
+        or explained > _LINEAR_ENERGY * held @ slope[:count]
     )
     return FreedFit(free @ freed, bool(significant and harmful))
 
@@ -68,11 +74,16 @@ def drifts(stretches: Sequence[np.ndarray], coefficients: np.ndarray, variance: 
     """Whether the fitted signal's size or phase differs between the stretches of a run."""
     energies = np.array([(coefficients.conj() @ products[:-1, :-1] @ coefficients).real for products in stretches])
     overlaps = np.array([coefficients.conj() @ products[:-1, -1] for products in stretches])
+    return scatters(energies, overlaps, variance, HARM)
+
+
+def scatters(energies: np.ndarray, overlaps: np.ndarray, variance: float, harm: float) -> bool:
+    """The same, from each stretch's products of the fitted signal with itself and with the readings."""
     heard = energies > 1e-6 * energies.max(initial=0)
     energies, overlaps = energies[heard], overlaps[heard]
     if len(energies) < 2:
         return False
     mean, dof = overlaps.sum() / energies.sum(), 2 * len(energies) - 2
     scatter = energies @ np.abs(overlaps / energies - mean) ** 2
-    harmful = scatter - dof * variance > HARM**2 * abs(mean) ** 2 * energies.sum()
+    harmful = scatter - dof * variance > harm**2 * abs(mean) ** 2 * energies.sum()
     return bool(scatter > chi_squared_limit(dof) * variance and harmful)

@@ -8,7 +8,8 @@ from typing import Literal, NamedTuple
 import numpy as np
 from numpy.lib.recfunctions import require_fields
 
-from controller.estimators import Estimate, Estimator, Fitted, Rereader
+from controller.estimators import Estimate, Rereader
+from controller.estimators.estimator import Estimator
 from controller.estimators.tracker import PAST_STEPS, Step, Tracker
 from controller.results.result import Lock
 from firmware_bridge.compiled import tick_function
@@ -162,7 +163,7 @@ class DriftCorrection:
             return None
         # With the matrix unknown, the inner one's error bar already allows for an offset.
         noise_mM = estimate.std_error_mM * (self._tracker.inflation if self._matrix_known else 1)
-        return estimate._replace(std_error_mM=math.hypot(noise_mM, self._tracker.blur * estimate.concentration_mM))
+        return estimate.widened(math.hypot(noise_mM, self._tracker.blur * estimate.concentration_mM))
 
     def doubts(self) -> set[str]:
         raised = {"lost_lock": self.state != "locked", "trim_saturated": self._saturated_steps >= _SATURATED_STEPS}
@@ -170,6 +171,3 @@ class DriftCorrection:
 
     def sensitivity(self) -> dict[str, float]:
         return {name: change for name, change in self._inner.sensitivity().items() if not name.startswith("offset")}
-
-    def fitted(self) -> dict[str, Fitted]:
-        return self._inner.fitted()

@@ -1,9 +1,11 @@
 """What the estimators share: the readings that count, their noise, and replaying several models at once."""
 
 import math
+import os
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,6 +18,24 @@ from sim.spins import Spins, levels_of, play
 _THREADED_WORK = 2_000_000
 
 
+class Stretch(NamedTuple):
+    """Some ticks of a run, or the mean of several repeats of them in the steady state."""
+
+    levels: np.ndarray
+    readings: np.ndarray  # on the model's scale
+    weights: np.ndarray  # 1 for one reading at the nominal temperature
+    offsets_hz: np.ndarray | None = None  # of a field that was followed
+    folded: tuple[float, int] | None = None  # the energy and the degrees of freedom of all the repeats' readings
+
+
+def play_all(models: Sequence[Spins], stretch: Stretch) -> list[np.ndarray]:
+    signal_of = partial(play, drive=stretch.levels, offsets_hz=stretch.offsets_hz)
+    if len(models) < 2 or models[0].size * len(stretch.levels) < _THREADED_WORK:
+        return list(map(signal_of, models))
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        return list(pool.map(signal_of, models))
+
+
 def clipped(ticks: np.ndarray, rig: Rig) -> np.ndarray:
     """Which readings are at the converter's rails."""
     return np.maximum(np.abs(ticks["mx"]), np.abs(ticks["my"])) >= 0.99 * (rig.full_scale or math.inf)
@@ -26,18 +46,14 @@ class Replay:
         self._rig, self._scale = rig, scale_of(rig, sample)
         self._variance = (noise_of(rig, sample) / abs(self._scale)) ** 2
 
+    def stretch(self, ticks: np.ndarray) -> Stretch:
+        offsets_hz = ticks["offset_hz"].copy() if "offset_hz" in (ticks.dtype.names or ()) else None
+        return Stretch(levels_of(ticks["drive"], ticks["polarised"]), *self.readings(ticks), offsets_hz)
+
     def columns(self, models: Sequence[Spins], ticks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """A row for each model's signal of 1 mM and a last one for the readings, and each tick's weight."""
-        offsets_hz = ticks["offset_hz"] if "offset_hz" in (ticks.dtype.names or ()) else None
-        signal_of = partial(play, drive=levels_of(ticks["drive"], ticks["polarised"]), offsets_hz=offsets_hz)
-        threaded = len(models) > 1 and models[0].size * len(ticks) >= _THREADED_WORK
-        if threaded:
-            with ThreadPoolExecutor(len(models)) as pool:
-                signals = list(pool.map(signal_of, models))
-        else:
-            signals = [signal_of(model) for model in models]
-        readings, weights = self.readings(ticks)
-        return np.array([*signals, readings]), weights
+        stretch = self.stretch(ticks)
+        return np.array([*play_all(models, stretch), stretch.readings]), stretch.weights
 
     def readings(self, ticks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """On the model's scale, and each one's weight."""

@@ -8,6 +8,7 @@ from firmware_bridge.rig import Rig
 # Offset and hum are fitted afresh in each window, which follows their drift and the mains frequency's.
 WINDOW_S = 1.0
 MAX_STRETCHES = 16
+_BLAS_COLUMNS, _BLAS_TICKS = 6, 256  # from which a matrix product is quicker than the loop
 
 
 class Sums:
@@ -18,7 +19,7 @@ class Sums:
     """
 
     def __init__(self, rig: Rig, columns: int) -> None:
-        period = rig.mains_ticks
+        self._rig, period = rig, rig.mains_ticks
         self._window_ticks = period * max(round(WINDOW_S / rig.tick_s / period), 10)
         self._products = np.zeros((columns, columns), complex)
         self._totals, self._weights = np.zeros((period, columns), complex), np.zeros(period)
@@ -30,19 +31,39 @@ class Sums:
         done = 0
         while done < len(weights):
             upto = min(len(weights), done + self._window_ticks - self._ticks % self._window_ticks)
-            _accumulate(columns, weights, done, upto, self._ticks - done, self._products, self._totals, self._weights)
+            looped = len(columns) < _BLAS_COLUMNS or upto - done < _BLAS_TICKS
+            if not looped:
+                part = columns[:, done:upto]
+                self._products += (part.conj() * weights[done:upto]) @ part.T
+            sums = self._products, self._totals, self._weights
+            _accumulate(columns, weights, done, upto, self._ticks - done, looped, *sums)
             self._dof += 2 * int(np.count_nonzero(weights[done:upto]))
             self._ticks, done = self._ticks + upto - done, upto
             if self._ticks % self._window_ticks == 0:
-                self._products, self._dof = self.read()
-                self._totals[:], self._weights[:] = 0, 0
+                self._close_window()
                 if self._ticks % self._stretch_ticks == 0:
                     self._marks.append(self._products.copy())
                 if len(self._marks) > MAX_STRETCHES:
                     self._marks, self._stretch_ticks = self._marks[::2], 2 * self._stretch_ticks
 
+    def add_folded(self, columns: np.ndarray, weights: np.ndarray, energy: float, dof: int) -> None:
+        """Takes the mean of several repeats, as a stretch of its own. `energy` and `dof` are of all their readings."""
+        folded = Sums(self._rig, len(columns))
+        folded.add(columns, weights)
+        products = folded.read()[0]
+        products[-1, -1] = energy
+        self._close_window()
+        if self._ticks % self._stretch_ticks:
+            self._marks.append(self._products.copy())
+        self._products, self._dof, self._ticks = self._products + products, self._dof + dof, 0
+        self._marks.append(self._products.copy())
+
+    def _close_window(self) -> None:
+        self._products, self._dof = self.read()
+        self._totals[:], self._weights[:] = 0, 0
+
     def stretches(self) -> list[np.ndarray]:
-        """The products of each of a few stretches of equal length, and of what follows them."""
+        """The products of each of a few stretches of the run, and of what follows them."""
         unfinished = [self.read()[0]] if self._ticks % self._stretch_ticks else []
         return list(np.diff([*self._marks, *unfinished], axis=0))
 
@@ -62,6 +83,7 @@ def _accumulate(
     start: int,
     stop: int,
     first_tick: int,
+    multiply: bool,
     products: np.ndarray,
     totals: np.ndarray,
     total_weights: np.ndarray,
@@ -74,5 +96,5 @@ def _accumulate(
             for i in range(len(columns)):
                 weighted = weight * columns[i, tick]
                 totals[phase, i] += weighted
-                for j in range(i, len(columns)):
+                for j in range(i, len(columns) * multiply):
                     products[i, j] += weighted.conjugate() * columns[j, tick]

@@ -12,7 +12,7 @@ import numpy as np
 from controller.estimators.replay import Replay
 from controller.estimators.sums import Sums
 from firmware_bridge.rig import Rig
-from sim.matrix import PRIORS
+from sim.matrix import STEPS
 from sim.model import Conditions, spins_of
 from sim.sample import Sample
 from sim.spins import levels_of, play
@@ -48,7 +48,7 @@ class Tracker:
             ]
         )
         spreads = [_ANY_MM, _FIRST_OFFSET_HZ, _FIRST_RATE_HZ_PER_S, 0]
-        spreads += [] if matrix_known else [_ANY_MM, *(PRIORS[key] for key in _MATRIX_KEYS)]
+        spreads += [] if matrix_known else [_ANY_MM, *(STEPS[key] for key in _MATRIX_KEYS)]
         self._past = slice(len(spreads), len(spreads) + PAST_STEPS)
         self._magnetisation = slice(self._past.stop, None)
         self._mean = np.r_[np.zeros(self._past.stop), self._spins.state.ravel()]

@@ -23,7 +23,7 @@ def dry_run(method: Method, rig: Rig, sample: Sample, concentration_mM: float, t
 
 def settled_run(method: Method, rig: Rig, sample: Sample, concentration_mM: float, seed: int) -> np.ndarray:
     """A run whose second half is whole periods of the steady state."""
-    settling_ticks = max(SETTLING_T1 * max(line.t1_s for line in sample.lines) / rig.tick_s, LEAST_TICKS)
+    settling_ticks = max(SETTLING_T1 * max(line.t1_s for line in sample.stand_in.lines) / rig.tick_s, LEAST_TICKS)
     ticks = 2 * method.period_ticks * math.ceil(settling_ticks / method.period_ticks)
     if ticks > MAX_TICKS:
         raise InputError(f"{method.name} on '{sample.name}' needs {ticks} ticks to settle; the limit is {MAX_TICKS}")

@@ -2,13 +2,15 @@
 
 import itertools
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Literal
 
 import numpy as np
 
 from controller.acquisition.analysis import Analysis
+from controller.acquisition.options import File
+from controller.acquisition.setup import chosen_sample
 from controller.files.text import printable
 from controller.results.result import Result
 from controller.results.wording import with_error
@@ -18,27 +20,34 @@ from firmware_bridge.errors import InputError, SpincountWarning
 from firmware_bridge.loop import MAX_BLOCK_TICKS
 from firmware_bridge.ring import TICK
 from sim.model import out_of_band, with_carrier
-from sim.sample import load_sample
 
 # The flags that tell how a run ended, which its ticks cannot.
 _ENDINGS = ("interrupted", "precision_not_reached")
 
 
-def reanalyse(path: Path, *, matrix: Literal["known", "unknown"] | None = None, sample: str | None = None) -> Result:
+def reanalyse(
+    path: Path,
+    *,
+    matrix: Literal["known", "unknown"] | None = None,
+    sample: File | None = None,
+    analytes: File | Sequence[File] | None = None,
+) -> Result:
     """The result of the stored ticks, under another `matrix` or `sample` (a name or file) if one is given."""
     with open_run(path) as run:
-        assumed = load_sample(sample, run.header.rig) if sample else run.header.sample
+        assumed = chosen_sample(sample, analytes, run.header.rig) or run.header.sample
         if out_of_band(run.header.rig, run.header.sample, assumed):
             raise InputError(
-                f"--sample {sample}: it is of {assumed.nucleus}, and the mixer of {path} was set for "
+                f"sample '{assumed.name}' is of {assumed.nucleus}, and the mixer of {path} was set for "
                 f"{run.header.sample.nucleus}; name a sample of that nucleus"
             )
+        if run.header.regulator and not assumed.lines:
+            raise InputError(f"{path}: the field of a regulated run is followed in one compound; name only one")
         header = run.header.model_copy(update={"matrix": matrix or run.header.matrix, "sample": assumed})
         if header.calibration and (difference := run.header.scope.difference(header.scope)):
             message = f"{path}: its calibration is for {difference}, so this result is on the rig's own scale"
             warnings.warn(message, SpincountWarning, stacklevel=2)
             header = header.model_copy(update={"calibration": None})
-        if assumed.lines != run.header.sample.lines:
+        if assumed.stand_in.lines != run.header.sample.stand_in.lines:
             header = header.model_copy(update={"rig": with_carrier(header.rig, run.header.sample)})
         return analyse(run, header, path)
 

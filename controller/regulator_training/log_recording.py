@@ -43,7 +43,7 @@ class Recorded(Outcome):
 
 def record_log(out: Path, seconds: float, excitation_hz: float, options: Measurement, progress: bool) -> Recorded:
     """All is checked before anything is recorded."""
-    (instrument, held), seed = load_subject(options), options["seed"]
+    (instrument, held), seed = load_subject(options, "a regulator"), options["seed"]
     capabilities = choose_backend(options["backend"], instrument, held).capabilities
     if not 1 <= seconds <= MAX_SECONDS:
         raise InputError(f"--seconds must be from 1 to {MAX_SECONDS:.0f} (two days), not {seconds:g}")

@@ -7,6 +7,7 @@ from typing import NamedTuple
 class Flag(NamedTuple):
     invalidates: bool
     advice: str
+    once_tried: str = ""  # takes its place where the option that it names is on
 
 
 FLAGS = {
@@ -16,9 +17,24 @@ FLAGS = {
     ),
     "poor_fit": Flag(True, "The signal does not fit the model. Check --sample, and the rig's noise and field."),
     "model_mismatch": Flag(
-        True, "Relaxation, drive, field or phase is not as the files say. Use --matrix unknown, or run tune-up."
+        True,
+        "Relaxation, drive, field or phase is not as the files say. Use --matrix unknown, or run tune-up.",
+        "Relaxation, drive or field is outside all that the fit allows for. Check the sample file, and run tune-up.",
     ),
-    "drift": Flag(True, "The reading changed during the run. Let the magnet and sample settle, or use --regulate."),
+    "drift": Flag(
+        True,
+        "The reading changed during the run. Let the magnet and sample settle, or use --regulate.",
+        "The reading changed during the run. Let the magnet and the specimen settle.",
+    ),
+    "interference": Flag(
+        True,
+        "Signal that no analyte explains could move the number. Name its compound, or regions, with another --analyte.",
+    ),
+    "ranges_not_covered": Flag(
+        True,
+        "This drive counts some lines of the regions far from fully. Use --method adaptive, or narrower ranges.",
+        "This drive counts some lines of the regions far from fully. Measure for longer, or narrow the ranges.",
+    ),
     "lost_lock": Flag(
         True, "The field was not held: it moved too far, or the signal is too weak to follow. Run tune-up."
     ),
@@ -26,6 +42,17 @@ FLAGS = {
     "saturated": Flag(True, "So much is clipped that what is left is biased. Lower the preamplifier's gain."),
     "gain_other_nucleus": Flag(
         True, "The gain was tuned on another nucleus. Run tune-up with a standard of this one, or calibrate."
+    ),
+    "unassigned_signal": Flag(False, "The specimen holds atoms that no analyte lists. They are not in the total."),
+    "not_resolved": Flag(
+        False,
+        "This drive can hardly tell two analytes apart, so their error bars are wide. Try --method adaptive.",
+        "Two analytes look alike, so their error bars are wide. Report their sum, or measure for longer.",
+    ),
+    "relaxation_not_measured": Flag(
+        False,
+        "A fitted T1 or T2 is only its prior. The error bar allows for that; --method adaptive measures both.",
+        "A fitted T1 or T2 is only its prior. The error bar allows for that; a longer run would narrow it.",
     ),
     "interrupted": Flag(False, "The run was stopped early. The result covers the part that was measured."),
     "precision_not_reached": Flag(
@@ -68,5 +95,16 @@ def is_valid(flags: Collection[str]) -> bool:
     return not any(FLAGS[flag].invalidates for flag in flags)
 
 
-def advice_lines(flags: Iterable[str]) -> list[str]:
-    return [f"  {flag}: {FLAGS[flag].advice}" for flag in flags]
+def advice_for(flags: Iterable[str], options: Iterable[str] = ()) -> dict[str, str]:
+    """`options` are those that were on, such as `--matrix unknown`. No advice names one of them."""
+    return {
+        flag: FLAGS[flag].once_tried
+        if FLAGS[flag].once_tried and any(on in FLAGS[flag].advice for on in options)
+        else FLAGS[flag].advice
+        for flag in flags
+        if flag in FLAGS
+    }
+
+
+def advice_lines(flags: Iterable[str], options: Collection[str] = ()) -> list[str]:
+    return [f"  {flag}: {advice}" for flag, advice in advice_for(flags, options).items()]

@@ -1,10 +1,11 @@
 """A measurement's result."""
 
+from collections.abc import Iterable
 from typing import Literal
 
 from pydantic import BaseModel, ConfigDict
 
-from controller.results.flags import advice_lines
+from controller.results.flags import advice_for, advice_lines
 from controller.results.outcome import Outcome
 from controller.results.wording import labelled_lines, with_error
 
@@ -48,6 +49,47 @@ class Lock(BaseModel):
     trim_range_hz: float
 
 
+class Component(Outcome):
+    """A compound, or a region. A region's concentration is of atoms."""
+
+    name: str
+    concentration_mM: float
+    std_error_mM: float
+    atoms_mM: float
+    fitted: dict[str, float] = {}
+    fitted_std_error: dict[str, float] = {}
+    prior_only: list[str] = []  # those of `fitted` of which the run said next to nothing
+
+    def _describe(self) -> str:
+        return f"{with_error(self.concentration_mM, self.std_error_mM)} mM"
+
+    def fitted_words(self, names: Iterable[str]) -> str:
+        return ", ".join(
+            f"{label} only its prior"
+            if name in self.prior_only
+            else f"{label} {with_error(self.fitted[name], self.fitted_std_error[name])}{unit}"
+            for name in names
+            for label, unit in [_FITTED[name]]
+        )
+
+
+class Stray(Outcome):
+    """Atoms that no analyte lists."""
+
+    ppm: tuple[float, float]
+    atoms_mM: float
+    moves_mM: float  # what they add to the result's concentration
+
+    def _describe(self) -> str:
+        low, high = (f"{ppm:z.1f}" for ppm in self.ppm)
+        place = f"at {low} ppm" if low == high else f"from {low} to {high} ppm"
+        return f"{_rough(self.atoms_mM)} mM of atoms {place} (adds {_rough(self.moves_mM)} mM)"
+
+
+def _rough(value: float) -> str:
+    return f"{float(f'{value:.2g}'):g}"
+
+
 class Result(Outcome):
     """The estimate so far, or the final one. The concentrations are null if nothing was excited."""
 
@@ -75,6 +117,15 @@ class Result(Outcome):
     latency_us: Latency | None
     fault: str | None
     lock: Lock | None = None
+    analyte: str | None = None  # the first, whose concentration leads
+    atoms_std_error_mM: float | None = None
+    components: list[Component] = []
+    correlations: list[list[float]] = []  # of the components' errors
+    prior_only: list[str] = []
+    tolerance: float | None = None  # the most by which any line of the regions is miscounted, as a share
+    unassigned: list[Stray] = []  # found in the run
+    not_excluded: list[Stray] = []  # the most that could be there unseen, where that would matter
+    assumed: list[str] = []  # in sentences
     # Null without a calibration.
     raw_concentration_mM: float | None = None
     raw_std_error_mM: float | None = None
@@ -88,19 +139,36 @@ class Result(Outcome):
             return self.concentration_mM, self.std_error_mM
         return self.raw_concentration_mM, self.raw_std_error_mM
 
+    @property
+    def options(self) -> list[str]:
+        """Those that were on, of the ones that advice can name."""
+        return [f"--matrix {self.matrix}", f"--method {self.method}", *["--regulate"] * bool(self.lock)]
+
+    @property
+    def advice(self) -> dict[str, str]:
+        return advice_for(self.flags, self.options)
+
     def _describe(self) -> str:
-        title = f"{self.sample}{' (simulated)' * self.simulated}"
-        rows = []
+        title = f"{self.analyte or self.sample}{' (simulated)' * self.simulated}"
+        rows, several = [], len(self.components) > 1
         if self.concentration_mM is None or self.std_error_mM is None:
             headline = f"{title}: no concentration"
         else:
             headline = f"{title}: {with_error(self.concentration_mM, self.std_error_mM)} mM"
-            rows.append(("Atoms", f"{self.atoms_mM:.6g} mM, or {self.element_mg_per_l:.6g} mg/L of {self.element}"))
+            atoms = with_error(self.atoms_mM or 0, self.atoms_std_error_mM or 0)
+            rows.append(
+                (
+                    "All atoms" if several else "Atoms",
+                    f"{atoms} mM, or {self.element_mg_per_l:.6g} mg/L of {self.element}",
+                )
+            )
+        for component in self.components * several:
+            relaxation = f"; {component.fitted_words(['t1_s', 't2_s'])}" if component.fitted else ""
+            rows.append((component.name, f"{component}{relaxation}"))
         if self.interval_mM and self.raw_concentration_mM is not None and self.raw_std_error_mM is not None:
             rows.append(("95% interval", "{:.5g} to {:.5g} mM".format(*self.interval_mM)))
             reading = with_error(self.raw_concentration_mM, self.raw_std_error_mM)
             rows.append(("Calibrated", f"from a reading of {reading}; detection limit {self.lod_mM:.2g} mM"))
-        rows.append(("Running maximum", f"{self.peak_signal:.5g} mM of atoms (biased upward by noise)"))
         rows.append(("Instrument time", f"{self.instrument_seconds:g} s by {self.method}"))
         rows.append(("Ticks", f"{self.ticks}, {self.missed_ticks} missed, {self.lost_samples} lost"))
         if latency := self.latency_us:
@@ -108,17 +176,21 @@ class Result(Outcome):
         if self.sensitivity:
             moves = (f"{change:+.1%} for {_DEPARTURES[name]}" for name, change in self.sensitivity.items())
             rows.append(("Would move by", ", ".join(moves)))
-        if self.fitted:
-            shown = (
-                f"{label} {with_error(self.fitted[name], self.fitted_std_error[name])}{unit}"
-                for name, (label, unit) in _FITTED.items()
-            )
-            rows.append(("Fitted", ", ".join(shown)))
+        if self.fitted and self.components:
+            first = next(component for component in self.components if component.fitted)
+            rows.append(("Fitted", first.fitted_words(list(_FITTED)[2 * several :])))
         if lock := self.lock:
             trim = f"trim {lock.trim_hz:+.1f} of ±{lock.trim_range_hz:.0f} Hz"
             offset = f"offset {with_error(lock.error_hz, lock.std_error_hz)} Hz"
             rows.append(("Field", f"{lock.state}, by {lock.regulator}; {offset}, {trim}"))
+        rows += [("Unassigned" * (not at), f"about {stray}") for at, stray in enumerate(self.unassigned)]
+        rows += [("Not ruled out" * (not at), f"up to {stray}") for at, stray in enumerate(self.not_excluded)]
+        rows += [("Assumed" * (not at), sentence) for at, sentence in enumerate(self.assumed)]
         rows.append(("Run file", self.run_file))
         return "\n".join(
-            [headline + ("" if self.valid else "  NOT VALID"), *labelled_lines(rows), *advice_lines(self.flags)]
+            [
+                headline + ("" if self.valid else "  NOT VALID"),
+                *labelled_lines(rows),
+                *advice_lines(self.flags, self.options),
+            ]
         )

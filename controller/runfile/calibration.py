@@ -116,7 +116,7 @@ class Calibration(Stored):
 
         The standards' design may be lost with a cache. Replay reads any drive on one scale, so another is only flagged.
         """
-        if isinstance(scope, RunScope) and scope.method in DESIGNED:
+        if isinstance(scope, RunScope) and scope.method in (*DESIGNED, "adaptive"):
             scope = scope.model_copy(update={"hashes": self.hashes})
         if difference := self.scope.difference(scope):
             raise InputError(

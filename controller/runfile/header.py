@@ -36,6 +36,7 @@ class Header(Stored):
     capabilities: Capabilities
     method: str
     phases: tuple[str, ...]
+    period_ticks: int = Field(0, ge=0)  # after which the drive is meant to repeat; 0 if it is not
     hashes: dict[str, str]
     seed: int | None
     matrix: Literal["known", "unknown"] = "known"

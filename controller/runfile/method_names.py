@@ -1,4 +1,4 @@
 """The names under which run files and calibrations know the methods that ship."""
 
 DESIGNED = ("one-pulse", "ernst", "carr-purcell", "ssfp", "cw", "fastest")
-SHIPPED = ("policies", *DESIGNED, "ppo")
+SHIPPED = ("policies", *DESIGNED, "ppo", "adaptive")

@@ -44,7 +44,7 @@ class RunScope(Settings):
         for name in ours | theirs:
             if ours.get(name) != theirs.get(name):
                 return f"{name} {ours.get(name)!r}, not {theirs.get(name)!r}"
-        if (self.sample.lines, self.sample.enrichment) != (other.sample.lines, other.sample.enrichment):
+        if _signal_of(self.sample) != _signal_of(other.sample):
             return f"sample {self.sample.name!r}, not {other.sample.name!r} with other lines or enrichment"
         if self.hashes != other.hashes:
             return f"another version of method {self.method!r} (its hashes differ)"
@@ -61,6 +61,10 @@ class RunScope(Settings):
             "matrix": self.matrix,
             "nucleus": self.sample.nucleus,
         } | {f"rig key {key}": value for key, value in keys.items() if key not in _NEUTRAL_RIG_KEYS}
+
+
+def _signal_of(sample: Sample) -> list[Any]:
+    return [(part.lines, part.regions, part.enrichment) for part in sample.parts]
 
 
 class FidScope(Settings):

@@ -2,14 +2,24 @@
 
 import warnings
 from collections.abc import Iterable
+from typing import Any
 
 from pydantic import Field
 
-from firmware_bridge.errors import SpincountWarning
+from firmware_bridge.errors import InputError, SpincountWarning
 from firmware_bridge.rig import Rig
-from firmware_bridge.settings import parse_pairs, validate
+from firmware_bridge.settings import Settings, parse_pairs, validate
 from sim.model import Conditions, grid_sizes, line_frequencies_hz, out_of_band, with_carrier
-from sim.sample import Sample, load_sample
+from sim.nuclei import NUCLEI
+from sim.sample import Mixed, Sample, load_sample
+
+
+class Own(Settings):
+    """The truth of one component of a mixture. What is not given is as for the whole."""
+
+    concentration_mM: float | None = Field(None, ge=0, le=1e6)
+    t1_scale: float | None = Field(None, ge=1e-3, le=1e3)
+    t2_scale: float | None = Field(None, ge=1e-3, le=1e3)
 
 
 class Truth(Conditions):
@@ -20,21 +30,56 @@ class Truth(Conditions):
     mains_error_hz: float = Field(0.02, ge=-5, le=5)  # a grid is never quite at its nominal frequency
     swap_channels: bool = False  # the x and y leads are the wrong way round
     sample: str | None = None  # a name or file, if not the controller's
+    components: dict[str, Own] = Field(default_factory=dict)  # by name in lower case, from NAME.KEY=VALUE
 
     def held(self, rig: Rig, assumed: Sample) -> tuple[Rig, Sample, "Truth"]:
         """The rig as the controller sets it for `assumed`, the sample that is really in the tube, and its truth."""
         rig, sample = with_carrier(rig, assumed), load_sample(self.sample) if self.sample else assumed
         if out_of_band(rig, assumed, sample):
             return rig, assumed, self.model_copy(update={"concentration_mM": 0.0})
+        sample, truth = (sample, self) if sample.lines and not self.components else self._mixed(sample)
         line_frequencies_hz(rig.untuned, sample)
         listed = sample.refitted(None)
-        grid_sizes(rig, listed, self.t2_scale)
-        if any(self.t1_scale / self.t2_scale < line.t2_s / line.t1_s <= 1 for line in listed.lines):
+        grid_sizes(rig, listed, truth.t2_scale)
+        if any(truth.t1_scale / truth.t2_scale < line.t2_s / line.t1_s <= 1 for line in listed.lines):
             message = "--truth: t1_scale and t2_scale put T2 above T1, which hardly any real sample has"
             warnings.warn(message, SpincountWarning, stacklevel=2)
-        return rig, sample, self
+        return rig, sample, truth
+
+    def _mixed(self, sample: Sample) -> tuple[Sample, "Truth"]:
+        """The whole tube as 1 mM of one compound. Regions share their atoms evenly, in a line amid each."""
+        names = [named.name.lower() for named in (*sample.parts, *sample.all_regions)]
+        if unknown := [name for name in self.components if name not in names]:
+            raise InputError(f"--truth {unknown[0]}: the tube holds no such analyte; give one of {', '.join(names)}")
+        lines = []
+        for part in sample.parts:
+            whole = self._of(part.name, self.concentration_mM, self.t1_scale, self.t2_scale)
+            boost = part.enrichment / NUCLEI[part.nucleus].abundance if part.enrichment else 1
+            held = [(line, whole) for line in part.refitted(None).lines]
+            held += [
+                (one.line(0.5, 1), self._of(one.name, whole[0] / len(part.regions), *whole[1:])) for one in part.regions
+            ]
+            for line, (mM, t1_scale, t2_scale) in held:
+                changes = {
+                    "weight": line.weight * mM * boost,
+                    "t1_s": line.t1_s * t1_scale,
+                    "t2_s": line.t2_s * t2_scale,
+                }
+                lines.append(line.model_copy(update=changes))
+        mixed = Mixed.model_construct(name=sample.name, nucleus=sample.nucleus, lines=tuple(lines))
+        return mixed, self.model_copy(
+            update={"concentration_mM": 1.0, "t1_scale": 1.0, "t2_scale": 1.0, "components": {}}
+        )
+
+    def _of(self, name: str, *otherwise: float) -> list[float]:
+        own = self.components.get(name.lower(), Own()).model_dump().values()
+        return [default if value is None else value for value, default in zip(own, otherwise, strict=True)]
 
 
 def parse_truth(pairs: Iterable[str]) -> Truth:
     """The truth from `--truth KEY=VALUE` arguments."""
-    return validate(Truth, parse_pairs(pairs, "--truth"), "--truth")
+    values: dict[str, Any] = {"components": {}}
+    for key, value in parse_pairs(pairs, "--truth").items():
+        name, _, own_key = key.rpartition(".")
+        (values["components"].setdefault(name, {}) if name else values)[own_key] = value
+    return validate(Truth, values, "--truth")

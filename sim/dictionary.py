@@ -1,0 +1,103 @@
+"""Lines that may lie anywhere in ranges of precession, T1 and T2: a grid of them, and their response to a burst."""
+
+import itertools
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from firmware_bridge.compiled import long_function, prefer_wide_vectors
+from firmware_bridge.rig import Rig
+from sim.kernel import LANES, MX, MY, MZ, Isochromats, lanes_in
+from sim.spins import Spins, magnetisation, new_spins, step_block
+
+_RELAXATION_RATIO = 2.3  # between neighbouring times of the grid, at most
+_SPREAD_SIGMAS = 3.2
+
+
+class Patch(NamedTuple):
+    """Each is a range, lowest first."""
+
+    precession_hz: tuple[float, float]
+    t1_s: tuple[float, float]
+    t2_s: tuple[float, float]  # and never above T1
+
+
+def _times(low_s: float, high_s: float) -> np.ndarray:
+    return np.geomspace(low_s, high_s, 1 + math.ceil(math.log(high_s / low_s) / math.log(_RELAXATION_RATIO) - 1e-9))
+
+
+def _pairs(patch: Patch) -> list[tuple[float, float]]:
+    t1s_s = _times(max(patch.t1_s[0], patch.t2_s[0]), patch.t1_s[1])
+    return sorted({(t1_s, min(t1_s, t2_s)) for t1_s, t2_s in itertools.product(t1s_s, _times(*patch.t2_s))})
+
+
+class Grid:
+    """About `most` lines of 1 mM of atoms. Neighbours share the isochromats over which the field spreads them.
+
+    With `b1_error`, the drive is that much too strong for half of them and too weak for the others.
+    """
+
+    def __init__(self, rig: Rig, patches: Sequence[Patch], most: int, b1_error: float = 0.0) -> None:
+        self._rig, sigma_hz = rig, rig.spread_hz / math.sqrt(8 * math.log(2))
+        span_hz = sum(np.ptp(patch.precession_hz) * len(_pairs(patch)) for patch in patches)
+        # No finer than a line is wide.
+        self.step_hz = max(span_hz / most, sigma_hz / 3, 0.05 / max(patch.t2_s[1] for patch in patches))
+        lines, isochromats, self._rows = [], [], []
+        for number, patch in enumerate(patches):
+            low_hz, high_hz = patch.precession_hz
+            steps = math.ceil((high_hz - low_hz) / self.step_hz)
+            step_hz = (high_hz - low_hz) / steps if steps else self.step_hz
+            # A spread much finer than the grid is over before the readings that the grid can follow.
+            parts = min(math.ceil(step_hz / (0.6 * sigma_hz)), 4) if sigma_hz else 1
+            reach = math.ceil(_SPREAD_SIGMAS * sigma_hz * parts / step_hz)
+            shares = np.exp(-0.5 * (np.arange(-reach, reach + 1) * step_hz / parts / (sigma_hz or 1)) ** 2)
+            fine_hz = low_hz + np.arange(-reach, steps * parts + reach + 1) * step_hz / parts
+            for count, (t1_s, t2_s) in enumerate(_pairs(patch)):
+                b1_scale = rig.tuning.b1_scale * (1 + b1_error * (-1) ** count)
+                nutation_hz = rig.nutation_hz or (fine_hz - rig.tuning.offset_hz) * rig.nutation_per_precession
+                isochromats.append(Isochromats(*np.broadcast_arrays(fine_hz, nutation_hz * b1_scale, t1_s, t2_s, 1.0)))
+                self._rows.append((parts, (shares / shares.sum()).astype(np.float32)))
+                lines.append(np.broadcast_arrays(low_hz + np.arange(steps + 1) * step_hz, t1_s, t2_s, number))
+        self._isochromats = isochromats
+        self.precession_hz, self.t1_s, self.t2_s, patch_numbers = np.hstack(lines)
+        self.patch = patch_numbers.astype(int)
+        self.rest = rig.field_t / rig.polarise_t if rig.polarise_t else 1.0
+
+    def respond(
+        self, levels: np.ndarray, bins: np.ndarray, phasors: np.ndarray, start_mz: float
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Each line's sum of phasor × signal in each bin, as [real or imaginary, bin, line], and its Mz at the end.
+
+        `bins` gives the bin of each tick, or -1.
+        """
+        count, sums, ends = int(bins.max()) + 1, [], []
+        for isochromats, (parts, shares) in zip(self._isochromats, self._rows, strict=True):
+            spins = new_spins(isochromats, self._rig.tick_s, 0.0, self._rig.coil_lag_s, self.rest)
+            spins.state[:, MZ : MZ + LANES] = start_mz
+            blocks = np.zeros((len(spins.state), count, 2 * LANES))
+            _bin(spins, levels.astype(float), bins, phasors, blocks)
+            fine = blocks.reshape(len(blocks), count, 2, LANES).transpose(2, 1, 0, 3).astype(np.float32, order="C")
+            sums.append(_spread(fine.reshape(2, count, len(blocks) * LANES)[..., : spins.size], shares, parts))
+            ends.append(_spread(magnetisation(spins)[2], shares, parts))
+        return np.concatenate(sums, axis=-1), np.concatenate(ends)
+
+
+def _spread(fine: np.ndarray, shares: np.ndarray, parts: int) -> np.ndarray:
+    last = fine.shape[-1] - len(shares) + 1
+    return sum(share * fine[..., first : first + last : parts] for first, share in enumerate(shares))  # type: ignore[return-value]
+
+
+@long_function
+def _bin(spins: Spins, levels: np.ndarray, bins: np.ndarray, phasors: np.ndarray, sums: np.ndarray) -> None:
+    prefer_wide_vectors()
+    for block in range(len(spins.state)):
+        table, state, lanes = spins.table[block], spins.state[block], lanes_in(block, spins.size)
+        for tick in range(len(levels)):
+            step_block(table, state, lanes, spins.substeps, levels[tick])
+            if bins[tick] >= 0:
+                row, cos, sin = sums[block, bins[tick]], phasors[tick].real, phasors[tick].imag
+                for i in range(lanes):
+                    row[i] += cos * state[MX + i] - sin * state[MY + i]
+                    row[LANES + i] += cos * state[MY + i] + sin * state[MX + i]
