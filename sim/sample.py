@@ -20,7 +20,8 @@ MAX_LINES, MAX_REGIONS, MAX_ANALYTES, MAX_NESTING = 1000, 24, 16, 4
 _MAX_DECADES = 4
 
 
-_Shift, _Time = Annotated[float, Field(ge=-1e5, le=1e5)], Annotated[float, Field(ge=1e-4, le=1e2)]
+_Shift = Annotated[float, Field(ge=-1e5, le=1e5)]
+_Time = Annotated[float, Field(ge=1e-4, le=1e2)]
 
 
 def _rising(ends: tuple[float, float]) -> tuple[float, float]:

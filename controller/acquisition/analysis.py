@@ -65,7 +65,9 @@ class Analysis:
             "limited": self._limited,
         } | dict.fromkeys([*ending, *self.estimator.doubts()], True)
         flags = in_order([flag for flag in raised if raised[flag]])
-        nothing = dict.fromkeys(("concentration_mM", "std_error_mM", "atoms_mM", "element_mg_per_l")) | {
+        nothing: dict[str, Any] = dict.fromkeys(
+            ("concentration_mM", "std_error_mM", "atoms_mM", "element_mg_per_l")
+        ) | {
             "fitted": {},
             "fitted_std_error": {},
         }

@@ -41,7 +41,7 @@ class Estimate(NamedTuple):
     def widened(self, std_error_mM: float) -> "Estimate":
         factor = std_error_mM / self.std_error_mM if self.std_error_mM else 1.0
         errors = {"covariance": self.covariance * factor**2, "atoms_std_error_mM": self.atoms_std_error_mM * factor}
-        return self._replace(std_error_mM=std_error_mM, **errors)  # type: ignore[arg-type]
+        return self._replace(std_error_mM=std_error_mM, **errors)
 
 
 class Stray(NamedTuple):

@@ -30,14 +30,14 @@ class Band(NamedTuple):
 
 
 class Bins(NamedTuple):
-    index: np.ndarray  # of each tick's bin, or -1
+    of_tick: np.ndarray  # the number of its bin, or -1
     phasors: np.ndarray  # by which its reading is multiplied
     counts: np.ndarray  # of the ticks in each bin
     period: int  # of a drive that repeats exactly; otherwise 0
 
     def add_up(self, values: np.ndarray, at: slice | np.ndarray = slice(None)) -> np.ndarray:
         """Of each row of `values`, whose ticks are those `at` in the burst."""
-        index, size = self.index[at] + 1, len(self.counts) + 1
+        index, size = self.of_tick[at] + 1, len(self.counts) + 1
         turned = values * self.phasors[at]
         return np.array(
             [np.bincount(index, row.real, size) + 1j * np.bincount(index, row.imag, size) for row in turned]

@@ -85,7 +85,7 @@ class Dictionary:
 
     def _play(self, levels: np.ndarray, bins: Bins, start_mz: float) -> tuple[np.ndarray, np.ndarray]:
         sums, ends = zip(
-            *(grid.respond(levels, bins.index, bins.phasors, start_mz) for grid in self._grids), strict=True
+            *(grid.respond(levels, bins.of_tick, bins.phasors, start_mz) for grid in self._grids), strict=True
         )
         whitened = np.concatenate(sums, axis=-1) / np.sqrt(bins.counts, dtype=np.float32)[:, None]
         return whitened.reshape(-1, len(self.t1_s)), np.concatenate(ends)
@@ -168,11 +168,11 @@ class Dictionary:
         """From the means in the bins of the kind's free decay or, if it has none, of its last period."""
         bins, ticks, end = kind.bins, np.arange(len(kind.levels)), int(np.flatnonzero(kind.levels)[-1]) + 1
         chosen = np.unique(
-            bins.index[end:] if has_decay(kind) else bins.index[max(end - bins.period, 0) * bool(bins.period) : end]
+            bins.of_tick[end:] if has_decay(kind) else bins.of_tick[max(end - bins.period, 0) * bool(bins.period) : end]
         )
         chosen = chosen[chosen >= 0]
         last = np.zeros(len(bins.counts) + 1, int)
-        last[bins.index] = ticks  # of each bin's ticks
+        last[bins.of_tick] = ticks  # of each bin's ticks
         phased = has_decay(kind) and end <= 2
         centred = last[chosen] - (bins.counts[chosen] - 1) / 2 * has_decay(kind)
         time_s = (centred + 1 - end / 2 * phased) * self.rig.tick_s

@@ -69,7 +69,9 @@ class Estimator:
             self._dictionary = region_lines(rig, sample, matrix)
         elif self._known:
             self._tests, self._sensitivity = MatrixTests(rig, sample), Sensitivity(rig, sample)
-        self._running = Replayed(rig, sample, self._point, shots=self._dictionary and self._dictionary.new_shots())
+        self._running = Replayed(
+            rig, sample, self._point, shots=self._dictionary.new_shots() if self._dictionary else None
+        )
         self._kept: list[Stretch] | None = None if self._known or self._dictionary else []
         self._ticks = self._kept_ticks = self._refit_at = self._fitted_shots = 0
         self._job: Future[Replayed | None] | None = None

@@ -40,7 +40,8 @@ class Folder:
         while len(stretch.levels):
             room = self._length - self._filled
             piece, stretch = (
-                Stretch(*(part[where] for part in stretch[:3])) for where in (slice(room), slice(room, None))
+                Stretch(stretch.levels[where], stretch.readings[where], stretch.weights[where])
+                for where in (slice(room), slice(room, None))
             )
             self._pieces.append(piece)
             self._filled += len(piece.levels)

@@ -33,7 +33,7 @@ _UNSEEN_SHARE, _UNSEEN_SIGMAS = 0.02, 4.0  # and this much may lie anywhere
 def region_lines(rig: Rig, sample: Sample, matrix: str) -> Dictionary:
     """Those of the regions, and then a few all over the rest of the band."""
     patches = tuple(
-        Patch((*sorted(precession_at(rig, sample, np.array(region.ppm)).tolist()),), region.t1_s, region.t2_s)  # type: ignore[arg-type]
+        Patch((*sorted(precession_at(rig, sample, np.array(region.ppm)).tolist()),), region.t1_s, region.t2_s)
         for region in sample.all_regions
     )
     t1_s = math.sqrt(min(patch.t1_s[0] for patch in patches) * max(patch.t1_s[1] for patch in patches))
@@ -133,7 +133,10 @@ def fit_regions(
     if any((block.kind.weights[:-1] == 0).mean() > 0.02 for block in blocks):
         flags.add("saturated")
     # The regions come first in the fit, and in the result all come as the analytes were given.
-    order = [[one.name for one in (*regions, *sample.compounds)].index(part.name) for part in sample.components]
+    order = [
+        ([one.name for one in regions] + [one.name for one in sample.compounds]).index(part.name)
+        for part in sample.components
+    ]
     amounts = tuple(
         Amount(part.name, float(values[at]), getattr(part, "atoms", 1.0))
         for part, at in zip(sample.components, order, strict=True)

@@ -96,14 +96,14 @@ class Shots:
     def _sum(kind: Kind, columns: np.ndarray, weights: np.ndarray, at: slice | np.ndarray) -> np.ndarray:
         sums = kind.bins.add_up(columns * weights, at)
         kind.sums[:, :-1] += sums
-        kind.weights[:-1] += np.bincount(kind.bins.index[at] + 1, weights, len(kind.weights))[1:]
+        kind.weights[:-1] += np.bincount(kind.bins.of_tick[at] + 1, weights, len(kind.weights))[1:]
         return sums[-1]
 
     def _close(self) -> None:
         if not self._open:
             return
         levels, columns, weights = (np.concatenate(parts, axis=-1) for parts in zip(*self._open, strict=True))
-        undriven = np.append(levels == POLARISING, True).argmax()
+        undriven = int(np.append(levels == POLARISING, True).argmax())
         end = int(np.flatnonzero(levels[:undriven])[-1]) + 1
         length = self.band.longest_ticks if end > self.band.longest_ticks else min(end + self._tail_ticks, undriven)
         burst, rest = levels[:length], tuple(self._rest)
@@ -117,7 +117,7 @@ class Shots:
         weight = 0.0
         if kind:
             readings = self._sum(kind, columns[:, :length], weights[:length], slice(None))
-            weight = float(weights[:length][kind.bins.index >= 0].sum() / max(kind.bins.counts.sum(), 1))
+            weight = float(weights[:length][kind.bins.of_tick >= 0].sum() / max(kind.bins.counts.sum(), 1))
             self._note_part(kind, readings, weight)
             quiet = slice(end + self.band.gap_ticks, min(end + self.band.gap_ticks + self._quiet_ticks, undriven))
             self._note_quiet(kind, columns[:, quiet], weights[quiet])

@@ -117,7 +117,8 @@ class _Search:
         return _Search(self.templates, self.residual, np.c_[self.fitted, columns], precisions)
 
     def greedily(self) -> list[int]:
-        found, search, first = [], self, self.scores.max()
+        found: list[int] = []
+        search, first = self, self.scores.max()
         # What a strong line leaves of itself, for lying between two trial lines, is not another.
         while search.scores.max() > max(FOUND_SIGMAS - 1.5 * bool(found), 0.07 * first) and len(found) < MAX_LINES:
             found.append(int(search.scores.argmax()))

@@ -48,7 +48,7 @@ class Truth(Conditions):
 
     def _mixed(self, sample: Sample) -> tuple[Sample, "Truth"]:
         """The whole tube as 1 mM of one compound. Regions share their atoms evenly, in a line amid each."""
-        names = [named.name.lower() for named in (*sample.parts, *sample.all_regions)]
+        names = [one.name.lower() for one in sample.parts] + [one.name.lower() for one in sample.all_regions]
         if unknown := [name for name in self.components if name not in names]:
             raise InputError(f"--truth {unknown[0]}: the tube holds no such analyte; give one of {', '.join(names)}")
         lines = []
