@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 import numba
 from numba.core import event
 from numba.core.caching import FunctionCache
-from numba.extending import intrinsic, overload, register_jitable
+from numba.extending import overload, register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -80,16 +80,6 @@ def compiled_as(replacement: Callable[..., Any]) -> Callable[[Function], Functio
 def long_function(function: Function) -> Function:
     """A tick_function that runs for long enough to let other threads go on."""
     return _compile(function, nogil=True)
-
-
-@intrinsic
-def prefer_wide_vectors(_typing: Any) -> tuple[Any, Callable[..., None]]:
-    """Lets the calling function's loops use AVX-512 where there is any. LLVM otherwise stops at 256 bits."""
-
-    def mark(_context: Any, builder: Any, *_: Any) -> None:
-        set.add(builder.function.attributes, '"prefer-vector-width"="512"')  # llvmlite's own add knows no such name
-
-    return numba.void(), mark
 
 
 def bind_span(function: Any, *fixed: Any) -> Callable[[int, int], Any]:

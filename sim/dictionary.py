@@ -7,10 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from firmware_bridge.compiled import long_function, prefer_wide_vectors
+from firmware_bridge.compiled import long_function
 from firmware_bridge.rig import Rig
 from sim.kernel import LANES, MX, MY, MZ, Isochromats, lanes_in
-from sim.spins import Spins, magnetisation, new_spins, step_block
+from sim.spins import Spins, leap, magnetisation, new_spins, step_block
+from sim.vectors import WIDTH, load, store
 
 _RELAXATION_RATIO = 2.3  # between neighbouring times of the grid, at most
 _SPREAD_SIGMAS = 3.2
@@ -91,13 +92,15 @@ def _spread(fine: np.ndarray, shares: np.ndarray, parts: int) -> np.ndarray:
 
 @long_function
 def _bin(spins: Spins, levels: np.ndarray, bins: np.ndarray, phasors: np.ndarray, sums: np.ndarray) -> None:
-    prefer_wide_vectors()
     for block in range(len(spins.state)):
         table, state, lanes = spins.table[block], spins.state[block], lanes_in(block, spins.size)
-        for tick in range(len(levels)):
+        tick = 0
+        while tick < len(levels):
             step_block(table, state, lanes, spins.substeps, levels[tick])
             if bins[tick] >= 0:
                 row, cos, sin = sums[block, bins[tick]], phasors[tick].real, phasors[tick].imag
-                for i in range(lanes):
-                    row[i] += cos * state[MX + i] - sin * state[MY + i]
-                    row[LANES + i] += cos * state[MY + i] + sin * state[MX + i]
+                for i in range(0, lanes, WIDTH):
+                    x, y = load(state, MX + i), load(state, MY + i)
+                    store(row, i, load(row, i) + cos * x - sin * y)
+                    store(row, LANES + i, load(row, LANES + i) + cos * y + sin * x)
+            tick = leap(table, state, lanes, levels, tick)

@@ -7,8 +7,7 @@ Two things keep a driven step to 36 multiply-adds. Each isochromat holds its hal
 the squared drive, so no sine is taken. And decay at T2 on all three axes commutes with a turn, so it is folded into
 the quaternion, which leaves only Mz to relax between the turns.
 
-Isochromats are stored in blocks of LANES, one row per quantity. The rows' constant offsets show the compiler
-that they do not overlap, which is what lets it vectorise, and a block stays in the first-level cache.
+Isochromats are stored in blocks of LANES, one row per quantity. A block stays in the first-level cache.
 """
 
 import math
@@ -19,11 +18,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.polynomial import Chebyshev, Polynomial
 
-from firmware_bridge.compiled import prefer_wide_vectors, tick_function
+from firmware_bridge.compiled import tick_function
+from sim.vectors import WIDTH, Vector, filled, load, store, total
 
-_VECTOR = 8  # the numbers in a cache line, and in the widest vector
 LANES = 136  # not a power of two, which would put every row in the same few cache sets
-TABLE_SIZE = 22 * LANES + _VECTOR
+TABLE_SIZE = 22 * LANES + WIDTH
 _rows = iter(range(0, TABLE_SIZE, LANES))
 TURN_Z, TURN_X = islice(_rows, 2)  # a quarter of a substep's angle, which is what the half turn's quaternion takes
 W0, W1, W2, Z0, Z1, Z2, X0, X1, X2 = islice(_rows, 9)  # that quaternion
@@ -31,7 +30,7 @@ DECAY = next(_rows)  # at T2, over half a substep
 EDGE_GAIN, MID_GAIN, FIRST_RISE, MID_RISE, LAST_RISE = islice(_rows, 5)  # what is left of Mz's three relaxations
 FREE_COS, FREE_SIN, FREE_E1, FREE_RISE = islice(_rows, 4)  # the undriven step
 WEIGHT, STEP_S = _rows  # the last is one number, padded to keep the blocks aligned
-STATE_SIZE = 3 * LANES + _VECTOR
+STATE_SIZE = 3 * LANES + WIDTH
 MX, MY, MZ, LAST_DRIVE = range(0, STATE_SIZE, LANES)
 
 # The split keeps its accuracy up to these, per substep. A step beyond them is divided.
@@ -39,6 +38,10 @@ MAX_TURN_RAD = 2.3
 MAX_DECAY = 0.05
 # Keeps a long decay out of the subnormal numbers, on which some processors are a hundred times slower.
 _FLOOR = 1e-100
+# Of M0. Beside a solvent 5,000 times as strong, that is 5e-7 of an analyte. It is also 1e-5 of the difference between
+# two models a nudge apart, in the rare few ticks in which only one of them has faded.
+FADED = 1e-10
+COAST_STEPS = 4
 
 
 def _even_series(function: Callable[[np.ndarray], np.ndarray]) -> tuple[float, ...]:
@@ -116,8 +119,8 @@ def equilibrium(blocks: int, rest: float = 1.0) -> np.ndarray:
 
 def aligned(values: np.ndarray) -> np.ndarray:
     """A copy that starts on a cache line, so that no vector straddles two."""
-    room = np.empty(values.size + _VECTOR)
-    copy = room[-room.ctypes.data // room.itemsize % _VECTOR :][: values.size].reshape(values.shape)
+    room = np.empty(values.size + WIDTH)
+    copy = room[-room.ctypes.data // room.itemsize % WIDTH :][: values.size].reshape(values.shape)
     copy[:] = values
     return copy
 
@@ -125,7 +128,7 @@ def aligned(values: np.ndarray) -> np.ndarray:
 @tick_function
 def lanes_in(block: int, count: int) -> int:
     """How many lanes of a block to compute: those in use, rounded up to whole vectors."""
-    return min(LANES, (count - block * LANES + _VECTOR - 1) & -_VECTOR)
+    return min(LANES, (count - block * LANES + WIDTH - 1) & -WIDTH)
 
 
 @tick_function
@@ -174,35 +177,88 @@ def polarise(table: np.ndarray, state: np.ndarray, lanes: int) -> None:
 
 
 @tick_function
+def _turned(x: Vector, y: Vector, cos: Vector, sin: Vector) -> tuple[Vector, Vector]:
+    return cos * x + (sin * y + _FLOOR), cos * y - (sin * x + _FLOOR)
+
+
+@tick_function
 def advance(table: np.ndarray, state: np.ndarray, lanes: int, substeps: int, drive: float) -> complex:
     """Takes one block through one step, and returns its weighted Mx + iMy."""
-    prefer_wide_vectors()
-    sum_x = sum_y = 0.0
+    sum_x = sum_y = filled(0.0)
     if drive == 0:
-        for i in range(lanes):
-            x, y = state[MX + i], state[MY + i]
-            cos, sin = table[FREE_COS + i], table[FREE_SIN + i]
-            x, y = cos * x + (sin * y + _FLOOR), cos * y - (sin * x + _FLOOR)
-            state[MX + i], state[MY + i] = x, y
-            state[MZ + i] = state[MZ + i] * table[FREE_E1 + i] + table[FREE_RISE + i]
-            sum_x += table[WEIGHT + i] * x
-            sum_y += table[WEIGHT + i] * y
-        return complex(sum_x, sum_y)
+        for i in range(0, lanes, WIDTH):
+            x, y = load(state, MX + i), load(state, MY + i)
+            x, y = _turned(x, y, load(table, FREE_COS + i), load(table, FREE_SIN + i))
+            store(state, MX + i, x)
+            store(state, MY + i, y)
+            store(state, MZ + i, load(state, MZ + i) * load(table, FREE_E1 + i) + load(table, FREE_RISE + i))
+            sum_x, sum_y = sum_x + load(table, WEIGHT + i) * x, sum_y + load(table, WEIGHT + i) * y
+        return complex(total(sum_x), total(sum_y))
 
     square = drive * drive
-    for _ in range(substeps):
-        sum_x = sum_y = 0.0
-        for i in range(lanes):
-            qw = table[W0 + i] + square * (table[W1 + i] + square * table[W2 + i])
-            qz = table[Z0 + i] + square * (table[Z1 + i] + square * table[Z2 + i])
-            qx = drive * (table[X0 + i] + square * (table[X1 + i] + square * table[X2 + i]))
-            xx, zz = table[DECAY + i] - qz * qz, table[DECAY + i] - qx * qx
-            yy, xy, xz, yz = xx - qx * qx, qw * qz, qx * qz, qw * qx
-            x, y, z = state[MX + i], state[MY + i], state[MZ + i] * table[EDGE_GAIN + i] + table[FIRST_RISE + i]
-            x, y, z = xx * x + xy * y + xz * z, yy * y - xy * x + yz * z, xz * x - yz * y + zz * z
-            z = z * table[MID_GAIN + i] + table[MID_RISE + i]
-            x, y, z = xx * x + xy * y + xz * z, yy * y - xy * x + yz * z, xz * x - yz * y + zz * z
-            state[MX + i], state[MY + i], state[MZ + i] = x, y, z * table[EDGE_GAIN + i] + table[LAST_RISE + i]
-            sum_x += table[WEIGHT + i] * x
-            sum_y += table[WEIGHT + i] * y
-    return complex(sum_x, sum_y)
+    for i in range(0, lanes, WIDTH):
+        qw = load(table, W0 + i) + square * (load(table, W1 + i) + square * load(table, W2 + i))
+        qz = load(table, Z0 + i) + square * (load(table, Z1 + i) + square * load(table, Z2 + i))
+        qx = drive * (load(table, X0 + i) + square * (load(table, X1 + i) + square * load(table, X2 + i)))
+        decay, edge_gain = load(table, DECAY + i), load(table, EDGE_GAIN + i)
+        xx, zz = decay - qz * qz, decay - qx * qx
+        yy, xy, xz, yz = xx - qx * qx, qw * qz, qx * qz, qw * qx
+        x, y, z = load(state, MX + i), load(state, MY + i), load(state, MZ + i)
+        for _ in range(substeps):
+            z = z * edge_gain + load(table, FIRST_RISE + i)
+            x, y, z = xz * z + (xx * x + xy * y), yz * z + (yy * y - xy * x), zz * z + (xz * x - yz * y)
+            z = z * load(table, MID_GAIN + i) + load(table, MID_RISE + i)
+            x, y, z = xz * z + (xx * x + xy * y), yz * z + (yy * y - xy * x), zz * z + (xz * x - yz * y)
+            z = z * edge_gain + load(table, LAST_RISE + i)
+        store(state, MX + i, x)
+        store(state, MY + i, y)
+        store(state, MZ + i, z)
+        sum_x, sum_y = sum_x + load(table, WEIGHT + i) * x, sum_y + load(table, WEIGHT + i) * y
+    return complex(total(sum_x), total(sum_y))
+
+
+@tick_function
+def coast(table: np.ndarray, state: np.ndarray, lanes: int, signal: np.ndarray, first: int) -> None:
+    """Takes one block through COAST_STEPS undriven steps in one pass, and adds their signals from `first` on."""
+    x1 = y1 = x2 = y2 = x3 = y3 = x4 = y4 = filled(0.0)
+    for i in range(0, lanes, WIDTH):
+        cos, sin, weight = load(table, FREE_COS + i), load(table, FREE_SIN + i), load(table, WEIGHT + i)
+        cos2, sin2 = cos * cos - sin * sin, (cos + cos) * sin
+        odd_x, odd_y = _turned(load(state, MX + i), load(state, MY + i), cos, sin)
+        x, y = _turned(load(state, MX + i), load(state, MY + i), cos2, sin2)
+        x1, y1, x2, y2 = x1 + weight * odd_x, y1 + weight * odd_y, x2 + weight * x, y2 + weight * y
+        (odd_x, odd_y), (x, y) = _turned(odd_x, odd_y, cos2, sin2), _turned(x, y, cos2, sin2)
+        x3, y3, x4, y4 = x3 + weight * odd_x, y3 + weight * odd_y, x4 + weight * x, y4 + weight * y
+        gain, rise = load(table, FREE_E1 + i), load(table, FREE_RISE + i)
+        gain, rise = gain * gain, rise * gain + rise
+        store(state, MX + i, x)
+        store(state, MY + i, y)
+        store(state, MZ + i, (load(state, MZ + i) * gain + rise) * gain + rise)
+    signal[first] += complex(total(x1), total(y1))
+    signal[first + 1] += complex(total(x2), total(y2))
+    signal[first + 2] += complex(total(x3), total(y3))
+    signal[first + 3] += complex(total(x4), total(y4))
+
+
+@tick_function
+def has_faded(state: np.ndarray, lanes: int) -> bool:
+    """Whether a block's transverse magnetisation is too small to matter."""
+    square = filled(0.0)
+    for i in range(0, lanes, WIDTH):
+        x, y = load(state, MX + i), load(state, MY + i)
+        square = square + x * x + y * y
+    return total(square) < FADED**2
+
+
+@tick_function
+def recover(table: np.ndarray, state: np.ndarray, lanes: int, steps: int) -> None:
+    """Takes a block that has faded through that many undriven steps at once, by repeated squaring."""
+    for i in range(0, lanes, WIDTH):
+        z, gain, rise, left = load(state, MZ + i), load(table, FREE_E1 + i), load(table, FREE_RISE + i), steps
+        while left:
+            if left & 1:
+                z = z * gain + rise
+            gain, rise, left = gain * gain + _FLOOR, rise * gain + rise, left >> 1
+        store(state, MX + i, filled(0.0))
+        store(state, MY + i, filled(0.0))
+        store(state, MZ + i, z)

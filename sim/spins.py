@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from firmware_bridge.compiled import long_function, tick_function
 from firmware_bridge.errors import InputError
 from sim.kernel import (
+    COAST_STEPS,
     LANES,
     LAST_DRIVE,
     MX,
@@ -17,17 +18,21 @@ from sim.kernel import (
     advance,
     aligned,
     build_table,
+    coast,
     count_substeps,
     detune,
     equilibrium,
+    has_faded,
     lanes_in,
     polarise,
+    recover,
 )
 
 MAX_SUBSTEPS = 100_000
 # Stands in a waveform for a tick with the pre-polariser on, in which the drive has no effect.
 POLARISING = 2.0
 _HELD_TICKS = 16  # an offset that moves is held at its mean over this many
+_FADE_TICKS = 64  # between looks at whether a block has faded
 
 
 class Spins(NamedTuple):
@@ -92,12 +97,38 @@ def shift(spins: Spins, offset_hz: float) -> None:
             detune(table, lanes_in(block, spins.size), spins.substeps, offset_hz)
 
 
+@tick_function
+def leap(table: np.ndarray, state: np.ndarray, lanes: int, drive: np.ndarray, tick: int) -> int:
+    """The next tick to play after `tick`. A block that has faded in a rest is taken to the end of that rest."""
+    stop = tick + 1
+    if stop % _FADE_TICKS < COAST_STEPS and drive[tick] == 0 and has_faded(state, lanes):
+        while stop < len(drive) and drive[stop] == 0:
+            stop += 1
+        for part in range(len(table)):
+            recover(table[part], state, lanes, stop - tick - 1)
+    return stop
+
+
+@tick_function
+def _rests(drive: np.ndarray, first: int) -> bool:
+    stop = first
+    while stop < min(first + COAST_STEPS, len(drive)) and drive[stop] == 0:
+        stop += 1
+    return stop == first + COAST_STEPS
+
+
 @long_function
 def _play(spins: Spins, drive: np.ndarray, signal: np.ndarray) -> None:
     for block in range(len(spins.state)):
         table, state, lanes = spins.table[block], spins.state[block], lanes_in(block, spins.size)
-        for tick in range(len(drive)):
-            signal[tick] += step_block(table, state, lanes, spins.substeps, drive[tick])
+        tick = 0
+        while tick < len(drive):
+            if len(table) == 1 and _rests(drive, tick):
+                coast(table[0], state, lanes, signal, tick)
+                tick += COAST_STEPS - 1
+            else:
+                signal[tick] += step_block(table, state, lanes, spins.substeps, drive[tick])
+            tick = leap(table, state, lanes, drive, tick)
 
 
 @long_function

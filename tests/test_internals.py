@@ -21,8 +21,9 @@ from controller.daemon.web import _Connection
 from controller.runfile.layout import TABLES
 from controller.runfile.ordered_file import PAGE_BYTES
 from controller.runfile.writer import RunWriter
-from firmware_bridge.compiled import bind_span, prefer_wide_vectors, tick_function
+from firmware_bridge.compiled import bind_span, tick_function
 from firmware_bridge.ring import TICK
+from sim.vectors import filled, load, store, total
 from tests.controller.records.conftest import header  # noqa: F401
 from tests.released.records import commands
 
@@ -70,14 +71,15 @@ def test_a_bound_span_calls_the_compiled_code_directly(cold):
         assert span(1, 3) == 2 and values.tolist() == [0, 1, 2, 0]
 
 
-def test_the_vector_width_reaches_llvm(cold):
-    def wide():
-        prefer_wide_vectors()
+def test_vectors_compute_lane_by_lane(cold):
+    def compute(row):
+        store(row, 1, 2.0 * load(row, 1) * load(row, 9) - filled(1.0) + 0.5)
+        return total(load(row, 0))
 
-    with leaning_on("llvmlite", "how a function's attributes are kept", "firmware_bridge/compiled.py"):
-        function = tick_function(wide)
-        function()
-        assert re.search(r'^attributes #.*"prefer-vector-width"="512"', function.inspect_llvm(()), re.MULTILINE)
+    row = np.arange(17.0)
+    expected = np.r_[0, 2 * row[1:9] * row[9:] - 0.5, row[9:]]
+    with leaning_on("numba", "how a new type is lowered", "sim/vectors.py"):
+        assert tick_function(compute)(row) == expected[:8].sum() and row.tolist() == expected.tolist()
 
 
 def test_a_connection_knows_its_peers_and_whether_it_is_answering():

@@ -3,6 +3,8 @@ import pytest
 
 from firmware_bridge import InputError
 from sim import simulate
+from sim.kernel import Isochromats
+from sim.spins import POLARISING, magnetisation, new_spins, play, step
 from tests.reference import solve
 
 TICK_S = 200e-6
@@ -62,6 +64,17 @@ def test_nutation_tips_z_toward_y():
 def test_inversion_recovery(wait_ticks):
     signal = simulate(np.r_[1, 1, np.zeros(wait_ticks), 1], **spin())
     assert signal[-1].imag == pytest.approx(1 - 2 * np.exp(-wait_ticks * TICK_S / 2), abs=1e-3)
+
+
+@pytest.mark.parametrize("lag_s", [0, 2e-5])
+def test_leaping_over_a_rest_agrees_with_stepping_through_it(lag_s):
+    isochromats = Isochromats(*np.broadcast_arrays(np.linspace(-900, 900, 150), 1250.0, 0.3, 0.004, 1 / 150))
+    leaping, stepping = (new_spins(isochromats, TICK_S, lag_s=lag_s, rest=0.7) for _ in range(2))
+    drive = np.r_[1, np.zeros(1500), 0.5, np.zeros(700), POLARISING, np.zeros(62), -1, np.zeros(999)]
+    signal = play(leaping, drive)
+    assert not signal[600:1500].any()
+    np.testing.assert_allclose(signal, [step(stepping, level) for level in drive], rtol=0, atol=1e-11)
+    np.testing.assert_allclose(magnetisation(leaping), magnetisation(stepping), rtol=0, atol=1e-11)
 
 
 @pytest.mark.parametrize("count", [1, 5, 64, 65, 131])
