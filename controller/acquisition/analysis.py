@@ -7,14 +7,16 @@ from typing import Any
 import numpy as np
 
 from controller.acquisition.components import findings
+from controller.acquisition.curves import curves_of
 from controller.acquisition.latency import LatencyHistogram
-from controller.estimators import Estimate, Spectra
+from controller.estimators import Estimate
 from controller.estimators.drift_correction import DriftCorrection
 from controller.estimators.estimator import Estimator, Refits
 from controller.estimators.replay import clipped
 from controller.results.flags import in_order, is_valid
 from controller.results.result import Result
 from controller.runfile.header import Header
+from controller.runfile.spectra import Curves
 from sim.nuclei import NUCLEI
 from sim.sensitivity import gain_nucleus, noise_of
 
@@ -25,6 +27,8 @@ class Analysis:
     def __init__(self, header: Header, run_file: str, refits: Refits | None = None) -> None:
         self._header, self._run_file = header, run_file
         self._rig = header.capabilities.as_heard(header.rig)
+        if header.capabilities.simulated and header.abundance_ratio != 1:  # its signal was made with that abundance
+            self._rig = self._rig.model_copy(update={"gain": (self._rig.gain or 1) * header.abundance_ratio})
         self._inner = Estimator(self._rig, header.sample, header.matrix, header.period_ticks, refits)
         self.estimator: Estimator | DriftCorrection = self._inner
         self.correction: DriftCorrection | None = None
@@ -100,10 +104,10 @@ class Analysis:
         )
         return header.calibration.apply(result, header.scope, header.started) if header.calibration else result
 
-    @property
-    def spectra(self) -> Spectra | None:
+    def curves(self) -> Curves | None:
         """Once the estimator has concluded."""
-        return self._inner.verdict.spectra
+        spectra, estimate = self._inner.verdict.spectra, self.estimator.estimate()
+        return curves_of(self._inner.rig, self._header.sample, spectra, estimate) if spectra and estimate else None
 
     def _saturated(self) -> bool:
         """Leaving clipped readings out keeps those that noise pulled inward, a bias of about (noise / full scale)²."""

@@ -107,13 +107,14 @@ class Recorder:
 
     def finish(self, received: int, interrupted: bool, fault: str | None, traffic: str) -> Result:
         """Records the rest, and closes the file whatever happens."""
-        result = None
+        result = curves = None
         try:
             if received > self._writer.ticks:
                 self.record(received)
             result = self._conclude(interrupted, fault)
+            curves = self._analysis.curves()
         finally:
-            self._writer.close(result, traffic)
+            self._writer.close(result, traffic, curves)
             self._post("fault" if result is None or result.fault else "idle", result)
             if self._progress:
                 if result:

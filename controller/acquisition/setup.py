@@ -112,7 +112,7 @@ def choose_setup(**given: Unpack[Measurement]) -> Setup:
         )
         warnings.warn(message, SpincountWarning, stacklevel=2)
     connector = choose_backend(options["backend"], rig, sample, options["truth"], options["realtime"])
-    hashes = calibration.hashes if calibration else None
+    hashes = calibration.hashes if calibration and not calibration.lends_scale(sample) else None
     choice = default_method(sample, connector) if options["method"] is None else str(options["method"])
     if choice.lower() == "adaptive" and not connector.capabilities.streams:
         raise InputError(

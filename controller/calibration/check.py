@@ -15,7 +15,7 @@ from controller.files.outputs import writing
 from controller.methods.choose import choose_method
 from controller.results.flags import advice_lines, in_order
 from controller.results.outcome import Outcome
-from controller.results.result import Result
+from controller.results.result import Component, Result
 from controller.results.wording import labelled_lines, with_error
 from firmware_bridge.errors import InputError, InstrumentFault
 
@@ -34,6 +34,7 @@ PROBLEMS = {
 
 class Checked(Check, Outcome):
     plot: str
+    components: list[Component]
 
 
 def run_check(
@@ -44,14 +45,17 @@ def run_check(
         raise InputError("--concentration: a check needs a standard above 0 mM, not a blank")
     if not 0 < tolerance < 1:
         raise InputError(f"--tolerance is a share between 0 and 1, such as 0.02 for 2%, not {tolerance:g}")
-    if setup.method.name == "one-pulse":
-        raise InputError("--method one-pulse is what the check compares with; choose another")
-    one_pulse = choose_method("one-pulse", setup.rig, setup.sample, setup.matrix, setup.goal.seconds)
+    setups = [setup]
+    if not setup.sample.all_regions:  # which one pulse cannot count
+        if setup.method.name == "one-pulse":
+            raise InputError("--method one-pulse is what the check compares with; choose another")
+        one_pulse = choose_method("one-pulse", setup.rig, setup.sample, setup.matrix, setup.goal.seconds)
+        setups.append(replace(setup, method=one_pulse, calibration=None))
     chart = chart_path(setup, expected_mM)
     with writing(chart):
         earlier = read_chart(chart)
     results: list[Result] = []
-    for each in (setup, replace(setup, method=one_pulse, calibration=None)):
+    for each in setups:
         (result,) = measure_series(each, stop, seed=None if seed is None else seed + len(results), progress=progress)
         results.append(result)
         if result.fault or stop.is_set():
@@ -61,15 +65,17 @@ def run_check(
     check = judge(results, expected_mM, tolerance, earlier)
     append_check(chart, check)
     plot_chart([*earlier, check], tolerance, setup, plot := chart.with_suffix(".png"))
-    return Checked(**dict(check), plot=str(plot)).shown_as(_describe(check, setup.scope.title, plot), plot)
+    return Checked(**dict(check), plot=str(plot), components=results[0].components).shown_as(
+        _describe(check, results[0], setup.scope.title, plot), plot
+    )
 
 
 def judge(results: Sequence[Result], expected_mM: float, tolerance: float, earlier: Sequence[Check]) -> Check:
-    """`results` are the method's and, unless that faulted, one-pulse's."""
+    """`results` are the method's and, unless that faulted or was of regions, one-pulse's."""
     value_mM, error_mM = results[0].concentration_mM, results[0].std_error_mM
     ratio, ratio_error = _ratio(results)
     problems = set() if all(result.valid for result in results) else {"invalid_run"}
-    comparisons = {"methods_disagree": (ratio, ratio_error)}
+    comparisons = {"methods_disagree": (ratio, ratio_error)} if len(results) > 1 else {}
     if value_mM is not None and error_mM is not None:
         comparisons["standard_off"] = value_mM / expected_mM, error_mM / expected_mM
         problems.update(chart_problems(earlier, value_mM, error_mM))
@@ -104,11 +110,12 @@ def _ratio(results: Sequence[Result]) -> tuple[float | None, float | None]:
     return ours / theirs, math.hypot(our_error, their_error * ours / theirs) / theirs
 
 
-def _describe(check: Check, title: str, plot: Path) -> str:
+def _describe(check: Check, result: Result, title: str, plot: Path) -> str:
     rows = []
     if check.concentration_mM is not None and check.std_error_mM is not None:
         reading = with_error(check.concentration_mM, check.std_error_mM)
         rows.append(("Standard", f"{reading} mM, {check.concentration_mM / check.expected_mM - 1:+.2%} off"))
+    rows += result.component_rows()
     if check.method_over_one_pulse is not None and check.ratio_std_error is not None:
         rows.append(("Over one-pulse", with_error(check.method_over_one_pulse, check.ratio_std_error)))
     if check.fault:
@@ -116,4 +123,4 @@ def _describe(check: Check, title: str, plot: Path) -> str:
     rows.append(("Control chart", str(plot)))
     headline = f"{check.expected_mM:g} mM of {title}: {'passed' if check.valid else 'FAILED'}"
     problems = (f"  {problem}: {PROBLEMS[problem]}" for problem in check.problems)
-    return "\n".join([headline, *labelled_lines(rows), *problems, *advice_lines(check.flags)])
+    return "\n".join([headline, *labelled_lines(rows), *problems, *advice_lines(check.flags, result.options)])

@@ -39,7 +39,9 @@ def collect_standards(measure: Callable[[float, int], Result], table: Path) -> N
                 _save(rows, table)
                 _say(f"It reads {with_error(result.concentration_mM, result.std_error_mM)}.")
             else:
-                _say("\n".join(["This run is not valid, and is left out.", *advice_lines(result.flags)]))
+                _say(
+                    "\n".join(["This run is not valid, and is left out.", *advice_lines(result.flags, result.options)])
+                )
     finally:
         if rows:
             _say(f"The standards are listed in {table}, which `spincount calibrate` can fit again.")

@@ -12,8 +12,10 @@ from controller.files.outputs import saving
 from controller.files.text import as_text
 from controller.results.flags import advice_lines, in_order, is_valid
 from controller.results.outcome import Outcome
+from controller.results.result import Component, Result
+from controller.results.tables import component_cells
 from controller.results.wording import labelled_lines, with_error
-from controller.runfile.calibration import Calibration
+from controller.runfile.calibration import LOD_SIGMAS, LOQ_SIGMAS, Calibration
 from controller.runfile.scope import FidScope
 from firmware_bridge.errors import InputError, SpincountWarning
 
@@ -32,15 +34,25 @@ class Quantity(Outcome):
     loq_mM: float
     valid: bool
     flags: list[str]
+    # Of a run, and not of an FID.
+    analyte: str | None = None
+    atoms_mM: float | None = None
+    atoms_std_error_mM: float | None = None
+    components: list[Component] = []
+    correlations: list[list[float]] = []
 
-    def _describe(self) -> str:
+    def _describe(self, run: Result | None = None) -> str:
         headline, rows = "no concentration", []
         if self.concentration_mM is not None and self.std_error_mM is not None and self.interval_mM:
             headline = f"{with_error(self.concentration_mM, self.std_error_mM)} mM"
             rows.append(("95% interval", "{:.5g} to {:.5g} mM".format(*self.interval_mM)))
+        if run and len(self.components) > 1:
+            headline += f" of {self.analyte}"
+            rows.append(("All atoms", f"{with_error(self.atoms_mM or 0, self.atoms_std_error_mM or 0)} mM"))
+            rows += run.component_rows() + run.finding_rows()
         rows.append(("LOD, LOQ", f"{self.lod_mM:.2g} mM, {self.loq_mM:.2g} mM"))
         title = f"{self.file}: {headline}{'' if self.valid else '  NOT VALID'}"
-        return "\n".join([title, *labelled_lines(rows), *advice_lines(self.flags)])
+        return "\n".join([title, *labelled_lines(rows), *advice_lines(self.flags, run.options if run else ())])
 
 
 def quantify(path: Path, calibration: Calibration) -> Quantity:
@@ -49,8 +61,11 @@ def quantify(path: Path, calibration: Calibration) -> Quantity:
         scope, header, result = read_run(path)
         calibration.require(scope, str(path))
         result = calibration.apply(result, scope, header.started)
-        numbers = result.model_dump(include={"concentration_mM", "std_error_mM", "interval_mM", "valid", "flags"})
-        return Quantity.model_validate(shared | numbers | {"reading": result.raw_concentration_mM})
+        numbers = result.model_dump(include=set(Quantity.model_fields) - set(shared))
+        if result.lod_mM is not None and calibration.lends_scale(scope.sample):
+            shared |= {"lod_mM": result.lod_mM, "loq_mM": result.lod_mM * LOQ_SIGMAS / LOD_SIGMAS}
+        quantity = Quantity.model_validate(shared | numbers | {"reading": result.raw_concentration_mM})
+        return quantity.shown_as(quantity._describe(result))
     if not isinstance(calibration.scope, FidScope):
         raise InputError(f"{path}: not a run file, which the calibration is for; calibrate on FIDs to read an FID")
     area = read_area(path, calibration.scope.window_ppm)
@@ -74,7 +89,10 @@ def quantify(path: Path, calibration: Calibration) -> Quantity:
 def write_quantities(quantities: Sequence[Quantity], target: Path) -> None:
     with saving(target, QUANTITIES) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file, lineterminator="\n")
-        writer.writerow(["file", "concentration_mM", "std_error_mM", "low_mM", "high_mM", "lod_mM", "valid", "flags"])
-        for one in quantities:
+        headings, cells = component_cells([one.components for one in quantities])
+        columns = ["file", "concentration_mM", "std_error_mM", "low_mM", "high_mM", "lod_mM", "valid", "flags"]
+        writer.writerow([*columns, *["atoms_mM", "atoms_std_error_mM"] * bool(headings), *headings])
+        for one, own in zip(quantities, cells, strict=True):
             numbers = (one.concentration_mM, one.std_error_mM, *(one.interval_mM or (None, None)), one.lod_mM)
-            writer.writerow([as_text(one.file), *numbers, int(one.valid), " ".join(one.flags)])
+            total = [one.atoms_mM, one.atoms_std_error_mM] * bool(headings)
+            writer.writerow([as_text(one.file), *numbers, int(one.valid), " ".join(one.flags), *total, *own])

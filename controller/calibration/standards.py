@@ -9,7 +9,7 @@ from controller.calibration.readings import is_run_file, read_area, read_run
 from controller.calibration.regression import fit_calibration
 from controller.files.numbers import parse_number
 from controller.files.tables import Column, Table
-from controller.results.flags import FLAGS, OF_THE_SCALE
+from controller.results.flags import FLAGS, OF_THE_SCALE, advice_for
 from controller.runfile.calibration import MAX_STANDARDS, VALID_DAYS, Calibration, Standard
 from controller.runfile.scope import Scope
 from firmware_bridge.errors import InputError, SpincountWarning
@@ -99,20 +99,21 @@ def _read_standard(
     path: Path, concentration_mM: float, window_ppm: tuple[float, float] | None
 ) -> tuple[Scope, Standard]:
     scope: Scope
+    options = []
     if is_run_file(path):
         scope, header, result = read_run(path)
         (reading, std_error), gain = result.raw_reading, None
         measured: datetime | None = header.started
-        flags = [flag for flag in result.flags if flag not in OF_THE_SCALE]
+        flags, options = [flag for flag in result.flags if flag not in OF_THE_SCALE], result.options
     elif window_ppm is None:
         raise InputError(f"{path}: an FID is read by the area of a line; say where, with --window PPM:PPM")
     else:
         area = read_area(path, window_ppm)
         scope, reading, std_error, flags = area.scope, area.area, area.std_error, area.flags
         measured, gain = area.measured, area.gain
-    for flag in flags:
+    for flag, advice in advice_for(flags, options).items():
         if FLAGS[flag].invalidates:
-            raise InputError(f"{path}: not valid, so it cannot be a standard. {flag}: {FLAGS[flag].advice}")
+            raise InputError(f"{path}: not valid, so it cannot be a standard. {flag}: {advice}")
     if reading is None or std_error is None:
         raise InputError(f"{path}: holds no concentration; measure this standard again")
     values = {

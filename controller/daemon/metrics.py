@@ -34,6 +34,8 @@ class _Figures(Collector):
             ("run_lost_samples", "Readings of the latest run that the link lost.", result and result.lost_samples),
             ("concentration_millimolar", "The latest estimate.", result and result.concentration_mM),
             ("std_error_millimolar", "Its standard error.", result and result.std_error_mM),
+            ("atoms_millimolar", "The atoms of all its components.", result and result.atoms_mM),
+            ("atoms_std_error_millimolar", "Their standard error.", result and result.atoms_std_error_mM),
             ("result_valid", "1 if it can be trusted.", result and result.valid),
             ("coil_heat_ratio", "The coil's heat over its limit.", live and live.coil_heat / live.coil_heat_limit),
             ("queue_length", "Measurements that wait.", sum(job.state == "waiting" for job in snapshot.queue)),
@@ -42,6 +44,11 @@ class _Figures(Collector):
         for name, meaning, value in gauges:
             if isinstance(value, int | float):
                 yield GaugeMetricFamily(f"spincount_{name}", meaning, value)
+        for name, meaning in (("concentration", "Each compound or region."), ("std_error", "Its standard error.")):
+            family = GaugeMetricFamily(f"spincount_component_{name}_millimolar", meaning, labels=["component"])
+            for component in result.components if result else ():
+                family.add_metric([component.name], getattr(component, f"{name}_mM"))
+            yield family
         if self._queue:
             ended = CounterMetricFamily("spincount_measurements", "Queued measurements that ended.", labels=["state"])
             for ending in ("done", "stopped", "cancelled", "failed"):

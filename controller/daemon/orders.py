@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from controller.acquisition.goal import MAX_SECONDS, choose_goal
 from controller.acquisition.options import Matrix, Measurement, described
-from controller.acquisition.setup import Setup, choose_setup, load_subject
+from controller.acquisition.setup import Setup, choose_setup
 from controller.methods.choose import shipped_methods
 from controller.runfile.method_names import SHIPPED
 from firmware_bridge.errors import InputError
@@ -33,6 +33,8 @@ class Description(BaseModel):
 
     rig: str
     sample: str
+    analytes: list[str]
+    components: list[str]
     backend: str
     simulated: bool
     calibration: str | None
@@ -48,15 +50,13 @@ class Instrument:
 
     @cached_property
     def methods(self) -> dict[str, str]:
-        """The names that an order may give, each with its `--method`. A calibration holds for one method only."""
-        method = str(self.options["method"] or self._default_method)
+        """The names that an order may give, each with its `--method`. An analyte's own calibration fixes it."""
+        usual = self.setup(Order())
+        method, calibration = str(self.options["method"] or usual.method.name), usual.calibration
         own = method.lower() if method.lower() in SHIPPED else Path(method).resolve().name
-        others = [] if self.options["calibration"] else shipped_methods(load_subject(self.options)[0])
-        return {own: method} | {name: name for name in others if name != own}
-
-    @cached_property
-    def _default_method(self) -> str:
-        return self.setup(Order()).method.name
+        others = [] if calibration and not calibration.lends_scale(usual.sample) else shipped_methods(usual.rig)
+        streams = usual.connector.capabilities.streams
+        return {own: method} | {name: name for name in others if name != own and (streams or name != "adaptive")}
 
     def accept(self, order: Order) -> Order:
         """The order with its defaults filled in. Raises InputError."""
@@ -80,6 +80,8 @@ class Instrument:
         return Description(
             rig=setup.rig.name,
             sample=setup.sample.name,
+            analytes=[part.name for part in setup.sample.parts],
+            components=[component.name for component in setup.sample.components],
             backend=setup.connector.name,
             simulated=setup.connector.capabilities.simulated,
             calibration=Path(self.options["calibration"]).name if self.options["calibration"] else None,

@@ -22,6 +22,8 @@ class Snapshot(BaseModel):
     status: Status
     live: Live | None
     advice: dict[str, str]  # for each flag of the result
+    components: list[tuple[str, str]] = []  # each one's name, and its amount in words
+    findings: dict[str, list[str]] = {}  # what was assumed, left unassigned or not ruled out
     queue: list[Job]  # the running job, and those that wait
     problem: str | None  # why the state is a fault
 
@@ -50,8 +52,16 @@ class Watch:
         if self._queue and not pending and (failure := self._queue.failure_since(self._posted_at_s())):
             # It failed before it had a run to show, so the status file's is an earlier one.
             status, live, problem = Status(state="fault"), None, failure
-        advice = status.result.advice if status.result else {}
-        return Snapshot(status=status, live=live, advice=advice, queue=pending, problem=problem)
+        result = status.result
+        return Snapshot(
+            status=status,
+            live=live,
+            advice=result.advice if result else {},
+            components=result.component_rows() if result else [],
+            findings=result.findings if result else {},
+            queue=pending,
+            problem=problem,
+        )
 
     def json(self) -> bytes:
         if (now_s := time.monotonic()) >= self._stale_at_s:

@@ -27,11 +27,11 @@ class Run:
     result: Result | None  # None if the run was killed, or goes on
 
     def plot(self) -> "Figure":
-        """The drive, the signal and the estimate, as a matplotlib figure."""
+        """The spectrum and its fit, the drive, the signal and the estimate, as a matplotlib figure."""
         from controller.records.plot import draw_run
 
         with reader.open_run(self.path) as run:
-            return draw_run(run)
+            return draw_run(run, curves=run.curves())
 
     def _repr_png_(self) -> bytes:
         self.plot().savefig(image := io.BytesIO(), format="png", dpi=80)

@@ -1,9 +1,11 @@
 """The parts of a result's uncertainty."""
 
+import math
 from typing import NamedTuple
 
 from controller.results.result import Result
 from controller.runfile.calibration import NORMAL_95, Calibration
+from sim.sample import Sample
 
 
 class Term(NamedTuple):
@@ -24,19 +26,34 @@ class Budget(NamedTuple):
         return min(term.std_error_mM / self.std_error_mM, 1) ** 2 if self.std_error_mM else 0.0
 
 
-def budget_of(result: Result, calibration: Calibration | None) -> Budget | None:
+def budget_of(result: Result, calibration: Calibration | None, sample: Sample) -> Budget | None:
     """None if the run gave no concentration."""
     reading, std_error = result.raw_reading
     if reading is None or std_error is None or result.concentration_mM is None:
         return None
-    source, basis = (
-        ("Noise and sample matrix", "The fit's residual, with T1, T2, drive, offset and phase fitted too")
-        if result.matrix == "unknown"
-        else ("Noise", "The residual of the fit to the readings")
-    )
+    source, basis = "Noise", "The residual of the fit to the readings"
+    if sample.all_regions:
+        basis = "The quiet readings between bursts"
+    elif result.matrix == "unknown":
+        source, basis = "Noise and sample matrix", "The fit's residual, with T1, T2, drive, offset and phase fitted too"
+    if sample.analytes:
+        source, basis = f"{source}, and overlap", f"{basis}; the other analytes are unknowns too"
+
+    def of_reading(error_mM: float) -> list[Term]:
+        if not (sample.regions and result.tolerance and std_error):
+            return [Term(source, basis, error_mM)]
+        # The estimator's rule: miscounts ripple between ± the tolerance as a sine does.
+        share = min(result.tolerance * abs(reading) / math.sqrt(2) / std_error, 1)
+        uneven = f"Any line within the regions is counted to within {result.tolerance:.1%}"
+        return [
+            Term(source, basis, error_mM * math.sqrt(1 - share**2)),
+            Term("The regions' tolerance", uneven, error_mM * share),
+        ]
+
     if calibration is None or result.raw_concentration_mM is None:
-        return Budget([Term(source, basis, std_error)], std_error, NORMAL_95 * std_error)
-    prediction = calibration.predict(reading, std_error)
+        error_mM = result.std_error_mM or 0
+        return Budget(of_reading(error_mM), error_mM, NORMAL_95 * error_mM)
+    prediction = calibration.predict(reading, std_error, calibration.lends_scale(sample))
     standards = len(calibration.standards)
     scatter = (
         f"The standards' residuals beyond their noise: {calibration.scatter:.2%}"
@@ -44,7 +61,7 @@ def budget_of(result: Result, calibration: Calibration | None) -> Budget | None:
         else "Not known: too few standards"
     )
     terms = [
-        Term(source, basis, prediction.noise_mM),
+        *of_reading(prediction.noise_mM),
         Term("Calibration line", f"Weighted fit to {standards} standard{'s' * (standards > 1)}", prediction.line_mM),
         Term("Scatter between specimens", scatter, prediction.scatter_mM),
     ]

@@ -1,7 +1,7 @@
 """Writes a run, or the results of many, as CSV."""
 
 import csv
-from collections.abc import Iterable
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -10,10 +10,11 @@ from controller.files.kinds import csv_table
 from controller.files.outputs import saving
 from controller.files.text import as_text, printable
 from controller.records.run_summary import RunSummary
+from controller.results.tables import component_cells
 from controller.runfile.reader import open_run
 
 _TICKS = csv_table("a table of ticks", b"time_s,drive,mx,my,valid,phase")
-_RESULTS = csv_table("a table of runs", rb"name,started,sample,concentration_mM,[\w,]*")
+_RESULTS = csv_table("a table of runs", rb"name,started,sample,concentration_mM,.*")
 
 
 def export_csv(run_file: Path, target: Path) -> int:
@@ -36,14 +37,14 @@ def export_csv(run_file: Path, target: Path) -> int:
     return written
 
 
-def export_results(runs: Iterable[RunSummary], target: Path) -> None:
+def export_results(runs: Sequence[RunSummary], target: Path) -> None:
     """Writes a row a run. The byte order mark makes a spreadsheet read the names as UTF-8."""
     with saving(target, _RESULTS) as scratch, scratch.open("w", encoding="utf-8-sig", newline="") as file:
         writer = csv.writer(file, lineterminator="\n")
-        writer.writerow(RunSummary.model_fields)
-        for run in runs:
-            cells = (
-                run.as_json()
-                | {"flags": " ".join(run.flags), "valid": int(run.valid), "simulated": int(bool(run.simulated))}
-            ).values()
+        columns = [name for name in RunSummary.model_fields if name != "components"]
+        headings, components = component_cells([run.components for run in runs])
+        writer.writerow(columns + headings)
+        for run, own in zip(runs, components, strict=True):
+            words = {"flags": " ".join(run.flags), "valid": int(run.valid), "simulated": int(bool(run.simulated))}
+            cells = [*map((run.as_json() | words).get, columns), *own]
             writer.writerow(as_text(printable(cell)) if isinstance(cell, str) else cell for cell in cells)

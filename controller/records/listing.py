@@ -28,7 +28,7 @@ class _Index(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
-    format_version: Literal[2] = 2
+    format_version: Literal[3] = 3
     runs: dict[str, RunSummary] = {}
 
 
@@ -114,6 +114,7 @@ def tabulate(runs: Sequence[RunSummary]) -> str:
     rows: list[tuple[str, ...]] = [("Run", "Started", "Sample", "Method", "Rig", "Time (s)", "Result (mM)", "State")]
     for run in runs:
         value, error = run.concentration_mM, run.std_error_mM
+        of = "" if run.analyte in (None, run.sample) else f" of {run.analyte}"
         cells = (
             run.name,
             f"{run.started.astimezone():%Y-%m-%d %H:%M:%S}",
@@ -121,7 +122,7 @@ def tabulate(runs: Sequence[RunSummary]) -> str:
             run.method or "",
             f"{run.rig or ''}{' (simulated)' * bool(run.simulated)}",
             "" if run.instrument_seconds is None else f"{run.instrument_seconds:g}",
-            "" if value is None or error is None else with_error(value, error),
+            "" if value is None or error is None else with_error(value, error) + of,
             f"unreadable: {run.problem}" if run.state == "unreadable" else ", ".join([run.state, *run.flags]),
         )
         rows.append(tuple(map(printable, cells)))

@@ -1,15 +1,17 @@
-"""Draws a run: drive, signal, phases, the field if it was regulated, and the estimate over time."""
+"""Draws a run: spectrum, drive, signal, phases, the field if it was regulated, and the estimate over time."""
 
 import math
 from pathlib import Path
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
+from matplotlib.figure import Figure, SubFigure
 
 from controller.files.figures import save_figure
 from controller.files.text import printable
+from controller.records.spectrum import draw_spectrum
 from controller.runfile.reader import Run, open_run
+from controller.runfile.spectra import Curves
 from firmware_bridge.errors import InputError
 
 # A longer stretch is drawn as the range within each of this many columns.
@@ -18,16 +20,17 @@ COLUMNS = 2000
 
 def plot_run(run_file: Path, target: Path, start_s: float = 0.0, stop_s: float = math.inf) -> None:
     with open_run(run_file) as run:
-        figure, header = draw_run(run, start_s, stop_s), run.header
+        figure, header = draw_run(run, start_s, stop_s, run.curves()), run.header
     title = f"{header.sample.name} by {header.method}, rig {header.rig.name} on {header.backend}"
     figure.suptitle(printable(title), parse_math=False)
     save_figure(figure, target)
 
 
-def draw_run(run: Run, start_s: float = 0.0, stop_s: float = math.inf) -> Figure:
+def draw_run(run: Run, start_s: float = 0.0, stop_s: float = math.inf, curves: Curves | None = None) -> Figure:
+    """The `curves`, which are of the whole run, come above the ticks."""
     header, tick_s = run.header, run.header.rig.tick_s
     length_s = run.ticks * tick_s
-    figure = Figure(figsize=(10, 8), layout="constrained")
+    figure = Figure(figsize=(10, 12 if curves else 8), layout="constrained")
     if not run.ticks:
         figure.text(0.5, 0.5, "The run ended before its first tick", ha="center")
         return figure
@@ -42,7 +45,11 @@ def draw_run(run: Run, start_s: float = 0.0, stop_s: float = math.inf) -> Figure
     edges_s = np.minimum(start + width * np.arange(len(low) + 1), stop) * tick_s
 
     heights = [2, 3, 1, 2, 2, 3] if header.regulator else [2, 3, 1, 3]
-    drive, signal, phases, *field, estimate = figure.subplots(len(heights), sharex=True, height_ratios=heights)
+    ticks: Figure | SubFigure = figure
+    if curves:
+        above, ticks = figure.subfigures(2, height_ratios=[3, 5])
+        draw_spectrum(above, header, curves)
+    drive, signal, phases, *field, estimate = ticks.subplots(len(heights), sharex=True, height_ratios=heights)
     if field:
         steps = run.field_steps()
         _draw_field(field, steps[(start < steps["ticks"]) & (steps["ticks"] <= stop)], tick_s)

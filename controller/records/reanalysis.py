@@ -16,6 +16,7 @@ from controller.results.result import Result
 from controller.results.wording import with_error
 from controller.runfile.header import Header
 from controller.runfile.reader import Run, open_run
+from controller.runfile.spectra import Curves
 from firmware_bridge.errors import InputError, SpincountWarning
 from firmware_bridge.loop import MAX_BLOCK_TICKS
 from firmware_bridge.ring import TICK
@@ -43,13 +44,13 @@ def reanalyse(
         if run.header.regulator and not assumed.lines:
             raise InputError(f"{path}: the field of a regulated run is followed in one compound; name only one")
         header = run.header.model_copy(update={"matrix": matrix or run.header.matrix, "sample": assumed})
-        if header.calibration and (difference := run.header.scope.difference(header.scope)):
+        if header.calibration and (difference := header.calibration.difference(header.scope)):
             message = f"{path}: its calibration is for {difference}, so this result is on the rig's own scale"
             warnings.warn(message, SpincountWarning, stacklevel=2)
             header = header.model_copy(update={"calibration": None})
         if assumed.stand_in.lines != run.header.sample.stand_in.lines:
             header = header.model_copy(update={"rig": with_carrier(header.rig, run.header.sample)})
-        return analyse(run, header, path)
+        return analyse(run, header, path)[0]
 
 
 def beside_stored(result: Result, path: Path) -> str:
@@ -67,7 +68,7 @@ def beside_stored(result: Result, path: Path) -> str:
     return "\n".join([*map(printable, str(result).split("\n")), f"Stored result: {earlier}"])
 
 
-def analyse(run: Run, header: Header, path: Path) -> Result:
+def analyse(run: Run, header: Header, path: Path) -> tuple[Result, Curves | None]:
     """What the recorder would have made of the run under `header`. A run with no result counts as interrupted."""
     try:
         analysis = Analysis(header, str(path.absolute()))
@@ -77,9 +78,9 @@ def analyse(run: Run, header: Header, path: Path) -> Result:
         analysis.update(block)
     analysis.estimator.conclude(run.blocks)
     if run.result is None:
-        return analysis.result(["interrupted"])
+        return analysis.result(["interrupted"]), analysis.curves()
     result = analysis.result([flag for flag in run.result.flags if flag in _ENDINGS], run.result.fault)
-    return result.model_copy(update={"latency_us": run.result.latency_us})
+    return result.model_copy(update={"latency_us": run.result.latency_us}), analysis.curves()
 
 
 def _as_recorded(run: Run) -> Iterator[np.ndarray]:

@@ -19,6 +19,7 @@ from controller.files.text import printable
 from controller.records.budget import budget_of
 from controller.records.plot import draw_run
 from controller.records.reanalysis import analyse
+from controller.records.spectrum import draw_spectrum
 from controller.results.flags import FLAGS
 from controller.results.result import Result
 from controller.results.wording import with_error
@@ -43,20 +44,27 @@ def report_html(path: Path) -> str:
     """The report of the stored result, or, for a run that has none, of the ticks that it holds."""
     with open_run(path) as run:
         header, finished = run.header, run.result is not None
-        result = run.result or analyse(run, header, path)
+        result, curves = (run.result, run.curves()) if run.result else analyse(run, header, path)
         run_figure = _embed(draw_run(run), 8.4 if header.regulator else 6.4) if run.ticks else None
         sha256 = run.sha256() if finished else None
-    calibration = header.calibration
+    calibration, spectrum = header.calibration, Figure(layout="constrained")
+    lent = calibration and calibration.lends_scale(header.sample)
+    if curves:
+        draw_spectrum(spectrum, header, curves)
     return _template().render(
         name=path.name,
         header=header,
         result=result,
         finished=finished,
         flags={flag: FLAGS[flag] for flag in result.flags},
-        budget=budget_of(result, calibration),
+        budget=budget_of(result, calibration, header.sample),
         calibration=calibration,
         run_figure=run_figure,
-        calibration_figure=_embed(_draw_calibration(calibration, result), 3.0) if calibration else None,
+        spectrum_figure=_embed(spectrum, 3.8 + len(result.components) / 25) if curves else None,
+        phased=curves and curves.phased,
+        calibration_figure=_embed(_draw_calibration(calibration, None if lent else result), 3.0)
+        if calibration
+        else None,
         rig_keys=list(_flatten(header.rig.model_dump(exclude={"name", "format_version"}, exclude_none=True))),
         sha256=sha256,
         made=datetime.now(UTC),
@@ -108,16 +116,16 @@ def _embed(figure: Figure, height_in: float) -> str:
     return "data:image/svg+xml;base64," + base64.b64encode(image.getvalue()).decode()
 
 
-def _draw_calibration(calibration: Calibration, result: Result) -> Figure:
+def _draw_calibration(calibration: Calibration, result: Result | None) -> Figure:
     known_mM, readings, errors = np.array(
         [(standard.concentration_mM, standard.reading, standard.std_error) for standard in calibration.standards]
     ).T
     figure = Figure(layout="constrained")
     line, residuals = figure.subplots(1, 2)
-    ends_mM = np.array([0, max(known_mM.max(), result.concentration_mM or 0)])
+    ends_mM = np.array([0, max(known_mM.max(), (result and result.concentration_mM) or 0)])
     line.plot(ends_mM, calibration.intercept + calibration.slope * ends_mM, color="0.5", linewidth=1)
     line.plot(known_mM, readings, "o", color="C0", label="Standards")
-    if result.raw_concentration_mM is not None and result.concentration_mM is not None:
+    if result and result.raw_concentration_mM is not None and result.concentration_mM is not None:
         line.plot(result.concentration_mM, result.raw_concentration_mM, "D", color="C3", label="This sample")
     line.set(xlabel="Concentration (mM)", ylabel="Raw reading (mM)")
     line.legend()

@@ -10,6 +10,7 @@ from pydantic import AwareDatetime, ConfigDict
 
 from controller.files.text import printable
 from controller.results.outcome import Outcome
+from controller.results.result import Component
 from controller.runfile.reader import open_run
 from firmware_bridge.errors import InputError
 
@@ -42,6 +43,9 @@ class RunSummary(Outcome):
     problem: str | None = None
     run_file: str
     simulated: bool | None = None
+    analyte: str | None = None  # whose concentration leads
+    atoms_std_error_mM: float | None = None
+    components: list[Component] = []
 
 
 def summarise_run(path: Path) -> RunSummary:
@@ -77,4 +81,5 @@ def summarise_run(path: Path) -> RunSummary:
 _FROM_RESULT = {
     *("concentration_mM", "std_error_mM", "valid", "flags"),
     *("atoms_mM", "element", "element_mg_per_l", "lod_mM"),
+    *("analyte", "atoms_std_error_mM", "components"),
 }

@@ -70,6 +70,9 @@ FLAGS = {
     "method_changed": Flag(
         False, "The standards were measured with another version of this method. Run check, or calibrate again."
     ),
+    "other_standard": Flag(
+        False, "The standards were of another compound, so they give only the rig's scale. No blank is subtracted."
+    ),
     "few_standards": Flag(False, "The error bar lacks the scatter between specimens. Calibrate with more standards."),
     "gain_differs": Flag(
         False, "The receiver gain is not the standards', and its steps are only nominal. Record at their gain."

@@ -1,9 +1,10 @@
 """A measurement's result."""
 
-from collections.abc import Iterable
-from typing import Literal
+from collections.abc import Iterable, Sized
+from itertools import combinations
+from typing import Literal, Self
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, PositiveFloat, model_validator
 
 from controller.results.flags import advice_for, advice_lines
 from controller.results.outcome import Outcome
@@ -16,6 +17,7 @@ _DEPARTURES = {
     "offset_3_hz": "offset 3 Hz",
     "phase_5_deg": "phase 5°",
 }
+_STRONG_CORRELATION, _MOST_PAIRS = 0.5, 6
 _FITTED = {
     "t1_s": ("T1", " s"),
     "t2_s": ("T2", " s"),
@@ -61,7 +63,7 @@ class Component(Outcome):
     prior_only: list[str] = []  # those of `fitted` of which the run said next to nothing
 
     def _describe(self) -> str:
-        return f"{with_error(self.concentration_mM, self.std_error_mM)} mM"
+        return f"{self.name}: {with_error(self.concentration_mM, self.std_error_mM)} mM"
 
     def fitted_words(self, names: Iterable[str]) -> str:
         return ", ".join(
@@ -69,6 +71,7 @@ class Component(Outcome):
             if name in self.prior_only
             else f"{label} {with_error(self.fitted[name], self.fitted_std_error[name])}{unit}"
             for name in names
+            if name in self.fitted and name in self.fitted_std_error
             for label, unit in [_FITTED[name]]
         )
 
@@ -88,6 +91,16 @@ class Stray(Outcome):
 
 def _rough(value: float) -> str:
     return f"{float(f'{value:.2g}'):g}"
+
+
+class Raw(Outcome):
+    """The components on the rig's own scale, from which another calibration can start."""
+
+    concentrations_mM: list[float]
+    std_errors_mM: list[float]
+    correlations: list[list[float]]
+    atoms_std_error_mM: float
+    slope: PositiveFloat  # by which the result's strays have been divided
 
 
 class Result(Outcome):
@@ -131,6 +144,16 @@ class Result(Outcome):
     raw_std_error_mM: float | None = None
     interval_mM: tuple[float, float] | None = None  # the 95% prediction interval
     lod_mM: float | None = None
+    raw: Raw | None = None
+
+    @model_validator(mode="after")
+    def _has_each_component_throughout(self) -> Self:
+        lists: list[Sized] = [self.correlations, *self.correlations]
+        if raw := self.raw:
+            lists += [raw.concentrations_mM, raw.std_errors_mM, raw.correlations, *raw.correlations]
+        if any(len(values) != len(self.components) for values in lists):
+            raise ValueError("its correlations or raw readings are not those of its components")
+        return self
 
     @property
     def raw_reading(self) -> tuple[float | None, float | None]:
@@ -148,6 +171,42 @@ class Result(Outcome):
     def advice(self) -> dict[str, str]:
         return advice_for(self.flags, self.options)
 
+    @property
+    def findings(self) -> dict[str, list[str]]:
+        """What qualifies the components, in words, under each heading that has any."""
+        pairs = sorted(
+            (
+                (self.correlations[row][column], one.name, other.name)
+                for (row, one), (column, other) in combinations(enumerate(self.components), 2)
+            ),
+            key=lambda pair: -abs(pair[0]),
+        )
+        findings = {
+            "Errors linked": [
+                f"{one} and {other}: correlation {correlation:+.2f}"
+                for correlation, one, other in pairs[:_MOST_PAIRS]
+                if abs(correlation) > _STRONG_CORRELATION
+            ],
+            "Unassigned": [f"about {stray}" for stray in self.unassigned],
+            "Not ruled out": [f"up to {stray}" for stray in self.not_excluded],
+            "Assumed": self.assumed,
+        }
+        return {heading: lines for heading, lines in findings.items() if lines}
+
+    def component_rows(self) -> list[tuple[str, str]]:
+        """None for a lone component, which the headline gives."""
+        return [
+            (
+                one.name,
+                f"{with_error(one.concentration_mM, one.std_error_mM)} mM"
+                + (f"; {one.fitted_words(['t1_s', 't2_s'])}" if one.fitted else ""),
+            )
+            for one in self.components * (len(self.components) > 1)
+        ]
+
+    def finding_rows(self) -> list[tuple[str, str]]:
+        return [(heading * (not at), line) for heading, lines in self.findings.items() for at, line in enumerate(lines)]
+
     def _describe(self) -> str:
         title = f"{self.analyte or self.sample}{' (simulated)' * self.simulated}"
         rows, several = [], len(self.components) > 1
@@ -162,9 +221,7 @@ class Result(Outcome):
                     f"{atoms} mM, or {self.element_mg_per_l:.6g} mg/L of {self.element}",
                 )
             )
-        for component in self.components * several:
-            relaxation = f"; {component.fitted_words(['t1_s', 't2_s'])}" if component.fitted else ""
-            rows.append((component.name, f"{component}{relaxation}"))
+        rows += self.component_rows()
         if self.interval_mM and self.raw_concentration_mM is not None and self.raw_std_error_mM is not None:
             rows.append(("95% interval", "{:.5g} to {:.5g} mM".format(*self.interval_mM)))
             reading = with_error(self.raw_concentration_mM, self.raw_std_error_mM)
@@ -176,16 +233,13 @@ class Result(Outcome):
         if self.sensitivity:
             moves = (f"{change:+.1%} for {_DEPARTURES[name]}" for name, change in self.sensitivity.items())
             rows.append(("Would move by", ", ".join(moves)))
-        if self.fitted and self.components:
-            first = next(component for component in self.components if component.fitted)
+        if first := next((component for component in self.components if component.fitted), None):
             rows.append(("Fitted", first.fitted_words(list(_FITTED)[2 * several :])))
         if lock := self.lock:
             trim = f"trim {lock.trim_hz:+.1f} of ±{lock.trim_range_hz:.0f} Hz"
             offset = f"offset {with_error(lock.error_hz, lock.std_error_hz)} Hz"
             rows.append(("Field", f"{lock.state}, by {lock.regulator}; {offset}, {trim}"))
-        rows += [("Unassigned" * (not at), f"about {stray}") for at, stray in enumerate(self.unassigned)]
-        rows += [("Not ruled out" * (not at), f"up to {stray}") for at, stray in enumerate(self.not_excluded)]
-        rows += [("Assumed" * (not at), sentence) for at, sentence in enumerate(self.assumed)]
+        rows += self.finding_rows()
         rows.append(("Run file", self.run_file))
         return "\n".join(
             [

@@ -1,18 +1,20 @@
 """A calibration, and how it turns a reading into a concentration."""
 
 import math
-import warnings
 from datetime import datetime, timedelta
 from typing import Any, ClassVar, Literal, NamedTuple, Self
 
+import numpy as np
 from pydantic import AwareDatetime, Field, model_validator
 
 from controller.results.flags import in_order, is_valid
-from controller.results.result import Result
+from controller.results.result import Raw, Result
+from controller.runfile.abundance import abundance_ratio
 from controller.runfile.method_names import DESIGNED
 from controller.runfile.scope import RunScope, Scope
-from firmware_bridge.errors import InputError, SpincountWarning
+from firmware_bridge.errors import InputError
 from firmware_bridge.settings import Settings, Stored
+from sim.sample import Sample
 
 MAX_STANDARDS = 200
 VALID_DAYS = 30.0
@@ -20,6 +22,8 @@ LOD_SIGMAS, LOQ_SIGMAS = 3.3, 10.0
 NORMAL_95 = 1.959964
 # So that a sample as strong as the last standard is not flagged for its noise.
 RANGE_MARGIN = 0.1
+# Replay reads any drive on one scale, and a mixer's carrier follows the sample in any case.
+_NOT_THE_RIG = ("method", "matrix", "rig key carrier_ppm", "rig key carrier_nucleus")
 
 
 class Standard(Settings):
@@ -53,12 +57,19 @@ class Prediction(NamedTuple):
 
 def _from_version_1(calibration: dict[str, Any]) -> dict[str, Any]:
     scope = calibration["scope"]
-    if scope.get("sample", {}).get("enrichment") and scope["sample"]["nucleus"] == "13C":
-        message = (
-            "this calibration took 13C's abundance as 1.11%, not 1.07%, so new runs read 3.6% low; calibrate again"
-        )
-        warnings.warn(message, SpincountWarning, stacklevel=2)
-    return calibration | {"scope": scope | ({"simulated": scope["backend"] == "sim"} if "backend" in scope else {})}
+    if "backend" not in scope:
+        return calibration
+    simulated = scope["backend"] == "sim"
+    # The simulator's signal changed with the abundance too, so it reads as it did.
+    ratio = 1 if simulated else abundance_ratio(scope["sample"])
+
+    def rescaled(values: dict[str, Any], *keys: str) -> dict[str, Any]:
+        return values | {key: values[key] * ratio for key in keys}
+
+    return rescaled(calibration, "slope", "intercept", "blank_sigma") | {
+        "scope": scope | {"simulated": simulated},
+        "standards": [rescaled(standard, "reading", "std_error") for standard in calibration["standards"]],
+    }
 
 
 class Calibration(Stored):
@@ -111,30 +122,37 @@ class Calibration(Stored):
         """When the oldest standard was: fitting old files again does not make a calibration fresh."""
         return min(standard.measured or self.created for standard in self.standards)
 
-    def require(self, scope: Scope, source: str) -> None:
-        """Refuses readings on another scale. `source` names the calibration or the reading in the message.
+    def lends_scale(self, sample: Sample) -> bool:
+        """Whether standards of one compound are to give a mixture or regions the rig's scale, and nothing else."""
+        return isinstance(self.scope, RunScope) and bool(self.scope.sample.lines) and not sample.lines
+
+    def difference(self, scope: Scope) -> str | None:
+        """What puts those readings on another scale.
 
         The standards' design may be lost with a cache. Replay reads any drive on one scale, so another is only flagged.
         """
-        if isinstance(scope, RunScope) and scope.method in (*DESIGNED, "adaptive"):
-            scope = scope.model_copy(update={"hashes": self.hashes})
-        if difference := self.scope.difference(scope):
+        if isinstance(scope, RunScope) and isinstance(self.scope, RunScope):
+            if self.lends_scale(scope.sample):
+                return self.scope.other_fact(scope, free=_NOT_THE_RIG)
+            if scope.method in (*DESIGNED, "adaptive"):
+                scope = scope.model_copy(update={"hashes": self.hashes})
+        return self.scope.difference(scope)
+
+    def require(self, scope: Scope, source: str) -> None:
+        """Refuses readings on another scale. `source` names the calibration or the reading in the message."""
+        if difference := self.difference(scope):
             raise InputError(
                 f"{source}: the calibration is for {difference}; measure as its standards were, or calibrate again"
             )
 
-    def predict(self, reading: float, std_error: float) -> Prediction:
-        concentration_mM = (reading - self.intercept) / self.slope
-        lowest_mM = min(standard.concentration_mM for standard in self.standards if standard.concentration_mM)
-        known_mM = [standard.concentration_mM for standard in self.standards]
-        noises = [(standard.std_error / self.slope) ** 2 for standard in self.standards]
-        scatters = [(self.scatter * max(known, lowest_mM)) ** 2 for known in known_mM]
-        shares = self._influences([1 / sum(pair) for pair in zip(noises, scatters, strict=True)], concentration_mM)
-        line_noise, line_scatter = (
-            sum(share**2 * variance for share, variance in zip(shares, variances, strict=True))
-            for variances in (noises, scatters)
-        )
-        noise_mM, scatter_mM = std_error / self.slope, self.scatter * max(concentration_mM, lowest_mM)
+    def predict(self, reading: float, std_error: float, scale_only: bool = False) -> Prediction:
+        """With `scale_only`, the reading is not of the standards' analyte, so their blank is not its blank."""
+        concentration_mM = (reading - self.intercept * (not scale_only)) / self.slope
+        at_zero, per_mM, noises, scatters = self._line_errors()
+        shares = at_zero * (not scale_only) + per_mM * concentration_mM
+        line_noise, line_scatter = float(shares**2 @ noises), float(shares**2 @ scatters)
+        reach_mM = abs(concentration_mM) if scale_only else max(concentration_mM, self._lowest_mM)
+        noise_mM, scatter_mM = std_error / self.slope, self.scatter * reach_mM
         # Noise is known from thousands of points; the scatter only from a few standards.
         half_interval_mM = math.hypot(
             NORMAL_95 * math.sqrt(noise_mM**2 + line_noise), self.student_95 * math.sqrt(scatter_mM**2 + line_scatter)
@@ -142,13 +160,19 @@ class Calibration(Stored):
         line_mM = math.sqrt(line_noise + line_scatter)
         return Prediction(concentration_mM, noise_mM, line_mM, scatter_mM, half_interval_mM)
 
-    def _influences(self, weights: list[float], at_mM: float) -> list[float]:
-        """How far the line moves at `at_mM` when each standard's reading moves by 1."""
-        pairs = [(weight, standard.concentration_mM) for weight, standard in zip(weights, self.standards, strict=True)]
-        level = 0.0 if self.through_zero else 1 / sum(weights)
-        centre_mM = level * sum(weight * known for weight, known in pairs)
-        spread = sum(weight * (known - centre_mM) ** 2 for weight, known in pairs)
-        return [weight * (level + (at_mM - centre_mM) * (known - centre_mM) / spread) for weight, known in pairs]
+    @property
+    def _lowest_mM(self) -> float:
+        return min(standard.concentration_mM for standard in self.standards if standard.concentration_mM)
+
+    def _line_errors(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+        """How far each standard moves the line at zero, and its slope; and the variances of its noise and scatter."""
+        known_mM, errors = np.array([(one.concentration_mM, one.std_error) for one in self.standards]).T
+        noises, scatters = (errors / self.slope) ** 2, (self.scatter * known_mM.clip(min=self._lowest_mM)) ** 2
+        weights = 1 / (noises + scatters)
+        level = 0.0 if self.through_zero else 1 / weights.sum()
+        centre_mM = level * weights @ known_mM
+        per_mM = weights * (known_mM - centre_mM) / (weights @ (known_mM - centre_mM) ** 2)
+        return weights * level - centre_mM * per_mM, per_mM, noises, scatters
 
     def flags(self, prediction: Prediction, when: datetime) -> list[str]:
         """What qualifies a sample that was measured at `when`."""
@@ -175,26 +199,78 @@ class Calibration(Stored):
         reading, std_error = result.raw_reading
         if reading is None or std_error is None:
             return result.model_copy(update={"flags": in_order(flags)})
-        prediction = self.predict(reading, std_error)
-        flags.update(self.flags(prediction, when), ["method_changed"] * (scope.hashes != self.hashes))
-        atoms_mM = prediction.concentration_mM * scope.sample.atoms
+        scale_only = self.lends_scale(scope.sample)
+        prediction = self.predict(reading, std_error, scale_only)
+        raised = self.flags(prediction, when) + ["method_changed"] * (scope.hashes != self.hashes)
+        lod_mM = self.lod_mM
+        if scale_only:  # the standards' range, limits and method are those of their own compound
+            lod_mM = LOD_SIGMAS * prediction.noise_mM
+            raised = [flag for flag in raised if flag in ("stale_calibration", "few_standards")]
+            raised += ["other_standard", *["below_detection_limit"] * (prediction.concentration_mM < lod_mM)]
+        flags.update(raised)
         return result.model_copy(
-            update={
+            update=self._components(result, scope.sample, scale_only)
+            | {
                 "concentration_mM": prediction.concentration_mM,
                 "std_error_mM": prediction.std_error_mM,
-                "atoms_mM": atoms_mM,
-                "element_mg_per_l": atoms_mM * scope.sample.element_g_per_mol,
                 "raw_concentration_mM": reading,
                 "raw_std_error_mM": std_error,
                 "interval_mM": prediction.interval_mM,
-                "lod_mM": self.lod_mM,
+                "lod_mM": lod_mM,
                 "flags": in_order(flags),
                 "valid": is_valid(flags),
             }
         )
 
+    def _components(self, result: Result, sample: Sample, scale_only: bool) -> dict[str, Any]:
+        """All share the slope, with its error and the tube's scatter. The blank is the first analyte's alone."""
+        raw = result.raw or Raw(
+            concentrations_mM=[one.concentration_mM for one in result.components],
+            std_errors_mM=[one.std_error_mM for one in result.components],
+            correlations=result.correlations,
+            atoms_std_error_mM=result.atoms_std_error_mM or 0,
+            slope=1,
+        )
+        atoms, masses = np.array(
+            [(part.atoms, part.element_g_per_mol) for part in sample.parts for _ in part.regions or (part,)]
+        ).T
+        first = np.arange(len(atoms)) < (len(sample.parts[0].regions) or 1)
+        blank = first / first.sum() * (not scale_only)
+        values_mM = (np.array(raw.concentrations_mM) - self.intercept * blank) / self.slope
+        at_zero, per_mM, noises, scatters = self._line_errors()
+        # A row for each independent error of the calibration: what it does to each component.
+        moves = np.vstack(
+            [
+                (np.outer(at_zero, blank) + np.outer(per_mM, values_mM)) * np.sqrt(noises + scatters)[:, None],
+                self.scatter * (values_mM + blank * max(self._lowest_mM - values_mM @ first, 0)),
+                # Regions share the blank evenly, though all of it may lie in any one.
+                np.sqrt(blank)[:, None] * (np.eye(len(blank)) - blank) * self.intercept / self.slope,
+            ]
+        )
+        covariance = np.outer(raw.std_errors_mM, raw.std_errors_mM) * raw.correlations / self.slope**2 + moves.T @ moves
+        errors_mM = np.sqrt(covariance.diagonal().clip(min=0))
+        amounts = zip(values_mM.tolist(), errors_mM.tolist(), (values_mM * atoms).tolist(), strict=True)
+        factor = raw.slope / self.slope
+        return {
+            "components": [
+                one.model_copy(update={"concentration_mM": value, "std_error_mM": error, "atoms_mM": atoms_mM})
+                for one, (value, error, atoms_mM) in zip(result.components, amounts, strict=True)
+            ],
+            "correlations": (covariance / np.outer(errors_mM, errors_mM).clip(min=1e-300)).round(4).tolist(),
+            "atoms_mM": float(values_mM @ atoms),
+            "atoms_std_error_mM": math.hypot(raw.atoms_std_error_mM / self.slope, *moves @ atoms),
+            "element_mg_per_l": float(values_mM @ (atoms * masses)),
+            "raw": raw.model_copy(update={"slope": self.slope}),
+        } | {
+            key: [
+                one.model_copy(update={"atoms_mM": one.atoms_mM * factor, "moves_mM": one.moves_mM * factor})
+                for one in getattr(result, key)
+            ]
+            for key in ("unassigned", "not_excluded")
+        }
+
 
 _OWN_FLAGS = {
     *("uncalibrated", "below_detection_limit", "below_quantitation_limit", "extrapolated", "negative"),
-    *("stale_calibration", "method_changed", "few_standards", "gain_other_nucleus"),
+    *("stale_calibration", "method_changed", "few_standards", "gain_other_nucleus", "other_standard"),
 }

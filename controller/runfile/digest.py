@@ -26,5 +26,6 @@ class Digest(BaseModel):
 
     header: int
     result: int | None = None
+    spectra: int | None = None
     written: dict[str, Prefix] = dict.fromkeys(TABLES, Prefix())
     synced: dict[str, Prefix] = dict.fromkeys(TABLES, Prefix())

@@ -6,6 +6,7 @@ from typing import Any, ClassVar, Literal
 
 from pydantic import Field
 
+from controller.runfile.abundance import abundance_ratio
 from controller.runfile.calibration import Calibration
 from controller.runfile.scope import RunScope
 from firmware_bridge.backend import Capabilities
@@ -14,20 +15,20 @@ from firmware_bridge.settings import Stored
 from sim.sample import Sample
 
 
-def _declare_capabilities(header: dict[str, Any]) -> dict[str, Any]:
+def _from_version_1(header: dict[str, Any]) -> dict[str, Any]:
     """Version 1 knew three backends, by name alone."""
     capabilities = Capabilities(simulated=header["backend"] == "sim")
     if header["backend"] == "visa":
         from firmware_bridge.visa.plan import capabilities_of
 
         capabilities = capabilities_of(Rig.model_validate(header["rig"]))
-    return header | {"capabilities": capabilities}
+    return header | {"capabilities": capabilities, "abundance_ratio": abundance_ratio(header["sample"])}
 
 
 class Header(Stored):
     """All that is known of a run before it starts. Its version is the run file's."""
 
-    UPGRADES: ClassVar = {1: _declare_capabilities}
+    UPGRADES: ClassVar = {1: _from_version_1}
 
     format_version: Literal[2] = 2
     rig: Rig
@@ -42,6 +43,7 @@ class Header(Stored):
     matrix: Literal["known", "unknown"] = "known"
     calibration: Calibration | None = None
     regulator: str | None = None
+    abundance_ratio: float = Field(1.0, gt=0.5, lt=2, exclude=True)  # today's over that of the run's own version
     started: datetime = Field(default_factory=lambda: datetime.now(UTC))
     software_version: str = Field(default_factory=lambda: version("spincount"))
 

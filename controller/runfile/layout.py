@@ -21,6 +21,15 @@ STORED_STEP = np.dtype(
 )
 # Each table's row, and its rows in a chunk.
 TABLES = {"ticks": (STORED_TICK, 4096), "estimates": (STORED_ESTIMATE, 512), "field": (STORED_STEP, 512)}
-# The room for these texts is taken before the run, so that they can be written to a full disk.
-TEXT_BYTES = {"traffic": 64 << 10, "result": 32 << 10, "digest": 512}
 READ_TICKS = 1 << 16
+DIGEST_BYTES = 512
+
+
+def text_bytes(components: int) -> dict[str, int]:
+    """The room for these texts is taken before the run, so that they can be written to a full disk."""
+    return {
+        "traffic": 64 << 10,
+        "result": (32 + 3 * (components - 1)) << 10,
+        "spectra": (48 + 28 * components) << 10,
+        "digest": DIGEST_BYTES,
+    }

@@ -19,7 +19,8 @@ from controller.results.result import Result
 from controller.runfile.digest import Digest, Prefix
 from controller.runfile.extents import Table, attribute, read_text
 from controller.runfile.header import Header
-from controller.runfile.layout import FORMAT, READ_TICKS, TABLES, TEXT_BYTES
+from controller.runfile.layout import DIGEST_BYTES, FORMAT, READ_TICKS, TABLES, text_bytes
+from controller.runfile.spectra import Curves
 from firmware_bridge.errors import InputError, SpincountWarning
 from firmware_bridge.settings import validate
 
@@ -41,7 +42,13 @@ class Run:
             # In the reverse of the order of writing, so that each is covered by what is read after it.
             self._digest = digest = _read_digest(file, source)
             finished = digest is None or digest.result is not None
-            line = read_text(file, source, "result", TEXT_BYTES["result"]) if finished else b""
+            room = text_bytes(len(self.header.sample.components))
+            line = read_text(file, source, "result", room["result"]) if finished else b""
+            self._spectra = b""
+            if digest and digest.spectra is not None and not quick:
+                self._spectra = read_text(file, source, "spectra", room["spectra"])
+                if zlib.crc32(self._spectra) != digest.spectra:
+                    raise ValueError("its spectra have changed since they were written; restore it from a copy")
             if digest and not finished:
                 self._tables = self._surviving(file, digest, quick)
             else:
@@ -50,12 +57,16 @@ class Run:
                     self._tables = self._checked(file, digest.written, quick)
         self.ticks: int = self._tables["ticks"].rows
         # A run that goes on, or was killed, has none.
-        implied = {"simulated": self.header.capabilities.simulated}
-        self.result = validate(Result, implied | _parse(line), str(path)) if line.endswith(b"\n") else None
+        self.result = (
+            validate(Result, _completed(_parse(line), self.header), str(path)) if line.endswith(b"\n") else None
+        )
         if self.result and (unknown := set(self.result.flags) - set(FLAGS)):
             raise ValueError(f"its result has the unknown flag {min(unknown)!r}")
         if self.result and self.result.ticks > self.ticks:
             raise ValueError(f"its result is of {self.result.ticks} ticks, and it holds {self.ticks}")
+        counted = self.result and self.result.concentration_mM is not None
+        if self.result and counted and len(self.result.components) != len(self.header.sample.components):
+            raise ValueError("its result's components are not those of its sample")
         if len(self.header.phases) > 256:
             raise ValueError("it names more phases than a tick can tell apart")
         if self.header.started.tzinfo is None or not 1900 < self.header.started.year < 9000:
@@ -110,10 +121,40 @@ class Run:
         with _reading(self._path):
             return self._tables["field"].read(0, self._tables["field"].rows)
 
+    def curves(self) -> Curves | None:
+        """None unless the run was finished, and heard something. Version 1 had none."""
+        with _reading(self._path):
+            return Curves.model_validate_json(self._spectra) if self._spectra else None
+
     def sha256(self) -> str:
         with _reading(self._path):
             self._source.seek(0)
             return hashlib.file_digest(self._source, "sha256").hexdigest()
+
+
+def _completed(result: dict[str, Any], header: Header) -> dict[str, Any]:
+    """With what a result of version 1, which is of one compound, leaves implied."""
+    result = {"simulated": header.capabilities.simulated, "analyte": header.sample.name} | result
+    if "components" in result or result["concentration_mM"] is None:
+        return result
+    atoms = header.sample.atoms
+    own = {key: result[key] for key in ("concentration_mM", "std_error_mM", "atoms_mM", "fitted", "fitted_std_error")}
+    result |= {
+        "components": [own | {"name": header.sample.name}],
+        "correlations": [[1]],
+        "atoms_std_error_mM": result["std_error_mM"] * atoms,
+    }
+    calibrated = result.get("raw_concentration_mM") is not None
+    ratio = 1 if header.capabilities.simulated else header.abundance_ratio
+    if calibrated or ratio != 1:  # its reading, on the scale of today's readings and calibrations
+        reading, error = (result["raw_" * calibrated + key] * ratio for key in ("concentration_mM", "std_error_mM"))
+        raw = {"concentrations_mM": [reading], "std_errors_mM": [error], "atoms_std_error_mM": error * atoms}
+        result |= {
+            "raw_concentration_mM": reading,
+            "raw_std_error_mM": error,
+            "raw": raw | {"correlations": [[1]], "slope": 1},
+        }
+    return result
 
 
 def _read_digest(file: h5py.File, source: io.FileIO) -> Digest | None:
@@ -121,7 +162,7 @@ def _read_digest(file: h5py.File, source: io.FileIO) -> Digest | None:
     if b"digest" not in file.id:
         return None
     try:
-        return Digest.model_validate_json(read_text(file, source, "digest", TEXT_BYTES["digest"]))
+        return Digest.model_validate_json(read_text(file, source, "digest", DIGEST_BYTES))
     except ValueError:
         raise ValueError("its digest cannot be read") from None
 

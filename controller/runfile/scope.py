@@ -1,5 +1,6 @@
 """What a calibration holds for: the things that set the scale of a reading."""
 
+from collections.abc import Collection
 from typing import Any, Literal
 
 from pydantic import Field
@@ -40,14 +41,20 @@ class RunScope(Settings):
         """The first thing that puts `other` on another scale, as "ours, not theirs"."""
         if not isinstance(other, RunScope):
             return "run files, not laboratory FIDs"
-        ours, theirs = self._facts(), other._facts()
-        for name in ours | theirs:
-            if ours.get(name) != theirs.get(name):
-                return f"{name} {ours.get(name)!r}, not {theirs.get(name)!r}"
+        if difference := self.other_fact(other):
+            return difference
         if _signal_of(self.sample) != _signal_of(other.sample):
-            return f"sample {self.sample.name!r}, not {other.sample.name!r} with other lines or enrichment"
+            what = "lines or enrichment" if self.sample.lines else "analytes, another order of them, or other regions"
+            return f"sample {self.sample.name!r}, not {other.sample.name!r} with other {what}"
         if self.hashes != other.hashes:
             return f"another version of method {self.method!r} (its hashes differ)"
+        return None
+
+    def other_fact(self, other: "RunScope", free: Collection[str] = ()) -> str | None:
+        ours, theirs = self._facts(), other._facts()
+        for name in ours | theirs:
+            if name not in free and ours.get(name) != theirs.get(name):
+                return f"{name} {ours.get(name)!r}, not {theirs.get(name)!r}"
         return None
 
     def _facts(self) -> dict[str, Any]:

@@ -18,8 +18,9 @@ from controller.files.outputs import NO_ROOM, name_new, refuse_existing, sync_na
 from controller.results.result import Result
 from controller.runfile.digest import Digest
 from controller.runfile.header import Header
-from controller.runfile.layout import FORMAT, READ_TICKS, STORED_ESTIMATE, STORED_TICK, TABLES, TEXT_BYTES
+from controller.runfile.layout import DIGEST_BYTES, FORMAT, READ_TICKS, STORED_ESTIMATE, STORED_TICK, TABLES, text_bytes
 from controller.runfile.ordered_file import PAGE_BYTES, OrderedFile
+from controller.runfile.spectra import Curves
 from firmware_bridge.errors import InstrumentFault, SpincountWarning
 
 # Left free for the rest of the system, and for file systems that need new blocks to overwrite old ones.
@@ -73,8 +74,9 @@ class RunWriter:
             for name, (row, rows) in TABLES.items()
         }
         file["header"] = _text(text := header.model_dump_json(exclude={"format_version"}).encode(), len(text))
+        self._room = text_bytes(len(header.sample.components))
         self._text_addresses = {
-            name: file.create_dataset(name, data=_text(b"", size)).id.get_offset() for name, size in TEXT_BYTES.items()
+            name: file.create_dataset(name, data=_text(b"", size)).id.get_offset() for name, size in self._room.items()
         }
         file.flush()
         self._disk.commit()
@@ -87,7 +89,7 @@ class RunWriter:
         """Rewrites the digest, which fits one sector of the disk."""
         with self._noting:
             digest = self._digest.model_copy(update=changes)
-            text = digest.model_dump_json().encode().ljust(TEXT_BYTES["digest"], b"\0")
+            text = digest.model_dump_json().encode().ljust(DIGEST_BYTES, b"\0")
             self._disk.write_through(self._text_addresses["digest"], text)
             self._digest = digest
 
@@ -153,7 +155,7 @@ class RunWriter:
             except OSError as error:
                 self._failure = error
 
-    def close(self, result: Result | None, traffic: str) -> None:
+    def close(self, result: Result | None, traffic: str, curves: Curves | None = None) -> None:
         """Without a result the run stays unfinished."""
         self._closing.set()
         self._syncing.join()
@@ -162,11 +164,12 @@ class RunWriter:
             with suppress(OSError):
                 self._disk.trim()
             try:
-                kept = traffic.replace("\0", "").encode()[-TEXT_BYTES["traffic"] :].decode(errors="ignore")
+                kept = traffic.replace("\0", "").encode()[-self._room["traffic"] :].decode(errors="ignore")
                 self._store("traffic", kept)
                 crc = self._store("result", _line(result)) if result else None
+                spectra = self._store("spectra", curves.model_dump_json()) if curves else None
                 self._disk.sync()
-                self._note(synced=self._digest.written, result=crc)
+                self._note(synced=self._digest.written, result=crc, spectra=spectra)
                 self._disk.sync()
             except OSError as error:
                 message = f"{self._path}: the result was not stored ({error.strerror}); `spincount reanalyse` gives it"
@@ -175,8 +178,8 @@ class RunWriter:
     def _store(self, name: str, text: str) -> int | None:
         """Gives its checksum, if it had room."""
         data = text.encode()
-        self._disk.write_through(self._text_addresses[name], data[: TEXT_BYTES[name]])
-        return zlib.crc32(data) if len(data) <= TEXT_BYTES[name] else None
+        self._disk.write_through(self._text_addresses[name], data[: self._room[name]])
+        return zlib.crc32(data) if len(data) <= self._room[name] else None
 
 
 def _line(result: Result) -> str:

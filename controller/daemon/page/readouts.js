@@ -9,6 +9,7 @@ const READOUTS = [
   ["Lost readings", ({ result }) => result.lost_samples > 0 && result.lost_samples.toLocaleString("en")],
   ["Coil heat", ({ live, state }) => heatReadout(live.coil_heat / live.coil_heat_limit, state === "measuring")],
   ["Field lock", ({ result }) => result.lock && lockReadout(result.lock)],
+  ["All atoms", ({ result }) => result.components.length > 1 && `${withError(result.atoms_mM, result.atoms_std_error_mM)} mM`],
   ["Element", ({ result }) => result.element_mg_per_l !== null && `${rounded(result.element_mg_per_l, 4)} mg/L ${result.element}`],
   ["95% interval", ({ result }) => result.interval_mM && `${result.interval_mM.map((mM) => rounded(mM, 4)).join(" to ")} mM`],
   ["Detection limit", ({ result }) => result.lod_mM && `${rounded(result.lod_mM, 2)} mM`],
@@ -33,13 +34,14 @@ function showState(name, tone) {
   document.title = `${name} · spincount`;
 }
 
-function showResult({ status: { state, result }, live, advice, problem }) {
+function showResult({ status: { state, result }, live, advice, components, findings, problem }) {
   const measuring = state === "measuring";
   showState(...STATES[state]);
   say("problem", problem && `Fault: ${problem}`);
   say("sample", result ? `${result.sample} by ${result.method}${live?.simulated ? " (simulated)" : ""}` : "Result");
   const blank = measuring ? "Getting ready…" : "No result yet";
   say("concentration", result ? concentrationOf(result) : blank, result?.valid ? "" : "doubted");
+  say("analyte", result && analyteOf(result));
   // A run that died leaves its last running estimate, which no final check has passed.
   if (result && !measuring && (!result.valid || state === "fault")) say("verdict", "Not valid", "badge bad");
   else if (result && !measuring) say("verdict", "Valid", "badge good");
@@ -58,4 +60,7 @@ function showResult({ status: { state, result }, live, advice, problem }) {
     element("li", {}, element("b", { className: result.valid ? "warn" : "bad" }, `${flagName(flag)}: `), text),
   );
   byId("flags").replaceChildren(...flags);
+  const entry = (name, texts) => [element("dt", {}, name), ...texts.map((text) => element("dd", {}, text))];
+  byId("components").replaceChildren(...components.flatMap(([name, amount]) => entry(name, [amount])));
+  byId("findings").replaceChildren(...Object.entries(findings).flatMap(([heading, lines]) => entry(heading, lines)));
 }

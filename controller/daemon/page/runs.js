@@ -31,7 +31,7 @@ function runRow(run) {
     element(
       "span",
       {},
-      element("span", { className: "value" }, finished ? `${concentrationOf(run)} ` : ""),
+      element("span", { className: "value" }, finished ? `${concentrationOf(run)} ${analyteOf(run)} ` : ""),
       element("span", { className: RUN_TONES[run.state] }, run.state === "invalid" ? "not valid" : run.state),
     ),
     element("span", {}, what),

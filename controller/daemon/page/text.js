@@ -24,5 +24,7 @@ function withError(value, error) {
 
 const concentrationOf = (result) =>
   result.concentration_mM === null ? "No concentration" : `${withError(result.concentration_mM, result.std_error_mM)} mM`;
+/** Whose concentration leads, if that is not the whole sample's. */
+const analyteOf = ({ analyte, sample }) => (analyte && analyte !== sample ? `of ${analyte}` : "");
 const rounded = (value, digits) => value.toLocaleString("en", { maximumSignificantDigits: digits });
 const flagName = (flag) => flag.replaceAll("_", " ");

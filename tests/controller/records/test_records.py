@@ -137,7 +137,7 @@ def test_a_calibrated_run_has_its_line_in_the_budget(spincount, measure, tmp_pat
     result = measure("--calibration", tmp_path / "line.json")
     path = Path(result["run_file"])
     with open_run(path) as run:
-        budget = budget_of(run.result, run.header.calibration)
+        budget = budget_of(run.result, run.header.calibration, run.header.sample)
     assert math.hypot(*(term.std_error_mM for term in budget.terms)) == pytest.approx(result["std_error_mM"])
     assert all(term.std_error_mM > 0 for term in budget.terms)
     text = Page(report_html(path)).text
