@@ -3,7 +3,7 @@
 import numpy as np
 
 from controller.estimators import Estimate, Spectra
-from controller.runfile.spectra import MAX_POINTS, MAX_T2S, Curves
+from controller.runfile.spectra import MAX_POINTS, MAX_T2S, Curve, Curves
 from firmware_bridge.rig import Rig
 from sim.model import shift_at
 from sim.sample import Sample
@@ -28,7 +28,7 @@ def curves_of(rig: Rig, sample: Sample, spectra: Spectra, estimate: Estimate) ->
         bars.append(np.c_[10 ** (steps / 10), np.bincount(where, atoms_mM)][:MAX_T2S])
     if not all((np.abs(values) < 1e30).all() for values in (every, *bars)):
         return None
-    readings, residual, *shown = (every.real if spectra.phased else np.abs(every)).tolist()
+    readings, residual, *shown = map(Curve.of, every.real if spectra.phased else np.abs(every))
     return Curves(
         ppm=shift_at(rig, sample, spectra.precession_hz[kept][[0, -1]]).tolist(),
         phased=spectra.phased,

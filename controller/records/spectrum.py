@@ -23,17 +23,17 @@ def draw_spectrum(figure: Figure | SubFigure, header: Header, curves: Curves) ->
         width_ratios=[1] if sample.lines else [5, 2],
     )
     spectrum, residual = axes["spectrum"], axes["residual"]
-    ppm, raw = np.linspace(*curves.ppm, len(curves.readings)), ", raw" * bool(header.calibration)
-    handles = spectrum.plot(ppm, curves.readings, color="0.15", linewidth=0.7, zorder=3)
+    ppm, raw = np.linspace(*curves.ppm, len(curves.readings.steps)), ", raw" * bool(header.calibration)
+    handles = spectrum.plot(ppm, curves.readings.heights_mM, color="0.15", linewidth=0.7, zorder=3)
     for number, fit in enumerate(curves.fits):
         colour = _COLOURS[number % len(_COLOURS)]
-        spectrum.fill_between(ppm, fit, color=colour, alpha=0.3, linewidth=0)
-        handles += spectrum.plot(ppm, fit, color=colour, linewidth=1.2)
+        spectrum.fill_between(ppm, fit.heights_mM, color=colour, alpha=0.3, linewidth=0)
+        handles += spectrum.plot(ppm, fit.heights_mM, color=colour, linewidth=1.2)
     spectrum.set(ylabel=f"{'Absorption' if curves.phased else 'Magnitude'} (mM{raw})")
     spectrum.tick_params(labelbottom=False)
     residual.sharex(spectrum)
     residual.axhline(0, color="0.8", linewidth=0.7)
-    residual.plot(ppm, curves.residual, color="0.4", linewidth=0.7)
+    residual.plot(ppm, curves.residual.heights_mM, color="0.4", linewidth=0.7)
     residual.set(xlabel=f"{sample.nucleus} shift (ppm)", ylabel="Residual", xlim=(ppm.max(), ppm.min()))
     names = ["Measured", *(f"{printable(component.name):.24}" for component in sample.components)]
     legend = figure.legend(handles, names, loc="outside lower center", ncols=5, frameon=False, fontsize="small")

@@ -30,6 +30,6 @@ def text_bytes(components: int) -> dict[str, int]:
     return {
         "traffic": 64 << 10,
         "result": (32 + 3 * (components - 1)) << 10,
-        "spectra": (48 + 28 * components) << 10,
+        "spectra": (20 + 13 * components) << 10,
         "digest": DIGEST_BYTES,
     }

@@ -124,7 +124,7 @@ class Run:
     def curves(self) -> Curves | None:
         """None unless the run was finished, and heard something. Version 1 had none."""
         with _reading(self._path):
-            return Curves.model_validate_json(self._spectra) if self._spectra else None
+            return validate(Curves, _parse(self._spectra), str(self._path)) if self._spectra else None
 
     def sha256(self) -> str:
         with _reading(self._path):

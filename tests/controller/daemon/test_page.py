@@ -136,3 +136,33 @@ def test_a_command_line_run_has_the_page_and_its_stop(page, launch, home):
     page.part("token").send_keys((home / "token").read_text())
     page.part("stop").click()
     assert "interrupted" in json.loads(process.communicate()[0])["flags"]
+
+
+def test_a_mixture_shows_its_components_and_what_was_assumed(page, serve, tmp_path):
+    for name, ppm in (("<i>first</i>", 6), ("second", -4)):
+        lines = f"[[lines]]\nppm = {ppm}\nweight = 2\nt1_s = 0.1\nt2_s = 0.05\n"
+        (tmp_path / f"{ppm}.toml").write_text(f'name = "{name}"\nnucleus = "31P"\n{lines}')
+    daemon = serve(
+        *(
+            "--rig",
+            "benchtop",
+            "--set",
+            "noise=1",
+            "--flat-out",
+            "--seed",
+            1,
+            "--truth",
+            "second.concentration_mM=20.5",
+        ),
+        *("--analyte", tmp_path / "6.toml", "--analyte", tmp_path / "-4.toml"),
+    )
+    instrument = daemon.http.get("/instrument").json()
+    assert instrument["components"] == ["<i>first</i>", "second"] and "adaptive" in instrument["methods"]
+    assert daemon.await_end(daemon.queue(method="adaptive", seconds=2))["state"] == "done"
+    assert 'component_concentration_millimolar{component="second"} 20.' in daemon.http.get("/metrics").text
+    page.get(f"{daemon.url}/#token={daemon.token}")
+    page.await_text("components", "second\n20.")
+    page.await_text("runs", "of <i>first</i>")
+    assert page.part("analyte").text == "of <i>first</i>" and "All atoms" in page.part("readouts").text
+    assert "T1 and T2 are as listed" in page.part("findings").text
+    assert page.execute_script("return document.documentElement.scrollWidth") == PHONE["width"]
