@@ -47,8 +47,9 @@ def draw_run(run: Run, start_s: float = 0.0, stop_s: float = math.inf, curves: C
     heights = [2, 3, 1, 2, 2, 3] if header.regulator else [2, 3, 1, 3]
     ticks: Figure | SubFigure = figure
     if curves:
-        above, ticks = figure.subfigures(2, height_ratios=[3, 5])
-        draw_spectrum(above, header, curves)
+        grid = figure.add_gridspec(2, height_ratios=[3, 5])
+        draw_spectrum(figure.add_subfigure(grid[0]), header, curves)
+        ticks = figure.add_subfigure(grid[1])
     drive, signal, phases, *field, estimate = ticks.subplots(len(heights), sharex=True, height_ratios=heights)
     if field:
         steps = run.field_steps()

@@ -16,13 +16,9 @@ _COLOURS = colormaps["tab20"](np.r_[0:20:2, 1:20:2])
 def draw_spectrum(figure: Figure | SubFigure, header: Header, curves: Curves) -> None:
     """The T2 distribution is left out for one compound, whose T2 is in its file or its result."""
     sample = header.sample
-    rows = [["spectrum", "t2"], ["residual", "t2"]]
-    axes = figure.subplot_mosaic(
-        [row[:1] for row in rows] if sample.lines else rows,
-        height_ratios=[4, 1],
-        width_ratios=[1] if sample.lines else [5, 2],
-    )
-    spectrum, residual = axes["spectrum"], axes["residual"]
+    mosaic, widths = ("S;R", [1]) if sample.lines else ("ST;RT", [5, 2])
+    axes = figure.subplot_mosaic(mosaic, height_ratios=[4, 1], width_ratios=widths)
+    spectrum, residual = axes["S"], axes["R"]
     ppm, raw = np.linspace(*curves.ppm, len(curves.readings.steps)), ", raw" * bool(header.calibration)
     handles = spectrum.plot(ppm, curves.readings.heights_mM, color="0.15", linewidth=0.7, zorder=3)
     for number, fit in enumerate(curves.fits):
@@ -39,9 +35,9 @@ def draw_spectrum(figure: Figure | SubFigure, header: Header, curves: Curves) ->
     legend = figure.legend(handles, names, loc="outside lower center", ncols=5, frameon=False, fontsize="small")
     for text in legend.get_texts():
         text.set_parse_math(False)
-    if "t2" in axes:
-        _draw_t2(axes["t2"], curves)
-        axes["t2"].set(xlabel="T2 (s)", ylabel=f"Atoms (mM{raw})")
+    if "T" in axes:
+        _draw_t2(axes["T"], curves)
+        axes["T"].set(xlabel="T2 (s)", ylabel=f"Atoms (mM{raw})")
 
 
 def _draw_t2(axes: Axes, curves: Curves) -> None:

@@ -134,7 +134,7 @@ class Run:
 
 def _completed(result: dict[str, Any], header: Header) -> dict[str, Any]:
     """With what a result of version 1, which is of one compound, leaves implied."""
-    result = {"simulated": header.capabilities.simulated, "analyte": header.sample.name} | result
+    result = {"simulated": header.capabilities.simulated, "analyte": header.sample.name, **result}
     if "components" in result or result["concentration_mM"] is None:
         return result
     atoms = header.sample.atoms

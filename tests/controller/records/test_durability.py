@@ -142,7 +142,7 @@ def test_a_file_size_limit_stops_the_run_with_the_coil_off(spincount, monkeypatc
     monkeypatch.setattr(SimulatedBackend, "close", lambda self: (order.append("coil off"), close(self)))
     monkeypatch.setattr(RunWriter, "close", lambda *given: (order.append("result"), store(*given)))
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
-    resource.setrlimit(resource.RLIMIT_FSIZE, (500_000, limits[1]))
+    resource.setrlimit(resource.RLIMIT_FSIZE, (540_000, limits[1]))
     try:
         outcome = spincount("measure", "--seconds", 60, "--out", tmp_path / "run.h5", "--seed", 1, "--json")
     finally:

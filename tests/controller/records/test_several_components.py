@@ -49,11 +49,11 @@ def test_a_mixture_is_listed_reported_and_drawn():
         assert part in html.unescape(page)
 
     panels = {axes.get_label(): axes for axes in api.open_run(result.run_file).plot().axes}
-    measured, *fits = panels["spectrum"].lines
-    assert panels["spectrum"].xaxis_inverted()
+    measured, *fits = panels["S"].lines
+    assert panels["S"].xaxis_inverted()
     assert [fit.get_xdata()[np.argmax(fit.get_ydata())] for fit in fits] == pytest.approx([6, -4], abs=0.05)
-    assert np.abs(panels["residual"].lines[-1].get_ydata()).max() < 0.02 * max(measured.get_ydata())
-    bars = [(bar.get_center()[0], bar.get_height()) for bar in panels["t2"].patches]
+    assert np.abs(panels["R"].lines[-1].get_ydata()).max() < 0.02 * max(measured.get_ydata())
+    bars = [(bar.get_center()[0], bar.get_height()) for bar in panels["T"].patches]
     assert np.array(bars) == pytest.approx(np.array([(0.08, 20), (0.025, 60)]), rel=0.02)
 
     with h5py.File(result.run_file, "r+") as file:
