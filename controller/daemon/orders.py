@@ -50,13 +50,16 @@ class Instrument:
 
     @cached_property
     def methods(self) -> dict[str, str]:
-        """The names that an order may give, each with its `--method`. An analyte's own calibration fixes it."""
-        usual = self.setup(Order())
-        method, calibration = str(self.options["method"] or usual.method.name), usual.calibration
+        """The names that an order may give, each with its `--method`. A calibration holds for one method only."""
+        method = str(self.options["method"] or self.setup(Order()).method.name)
         own = method.lower() if method.lower() in SHIPPED else Path(method).resolve().name
-        others = [] if calibration and not calibration.lends_scale(usual.sample) else shipped_methods(usual.rig)
-        streams = usual.connector.capabilities.streams
-        return {own: method} | {name: name for name in others if name != own and (streams or name != "adaptive")}
+        if self.options["calibration"]:
+            return {own: method}
+        usual = self.setup(Order())
+        others = [
+            name for name in shipped_methods(usual.rig) if name != "adaptive" or usual.connector.capabilities.streams
+        ]
+        return {own: method} | {name: name for name in others if name != own}
 
     def accept(self, order: Order) -> Order:
         """The order with its defaults filled in. Raises InputError."""
