@@ -26,6 +26,7 @@ class RunRequest:
     rest_s: float = 0.0  # how long a real sample must have lain undriven, to start from equilibrium
     stop: Event = field(default_factory=Event)  # once set, a long wait ends in InterruptedError
     trim: float | None = None  # the first setting of a run that trims the field
+    period_ticks: int = 0  # after which the commands are meant to repeat, if they are
 
 
 class Pace(NamedTuple):

@@ -21,14 +21,15 @@ Decide = Callable[[int, int], None]
 # run stops close to its precision and a long one spends little on each hand-over.
 CLOCKED_BLOCK_TICKS = 500
 MIN_BLOCK_TICKS, MAX_BLOCK_TICKS = 250, 16_384
+LONG_BLOCK_TICKS = 1 << 16  # where nothing waits for the recorder's answer
 # What a clocked run's recorder may fall behind.
 BACKLOG_TICKS = 1 << 15
 _NEVER = Event()
 
 
-def ring_ticks(pace: Pace) -> int:
+def ring_ticks(pace: Pace, block_ticks: int = MAX_BLOCK_TICKS) -> int:
     """How many ticks the ring must hold."""
-    return pace.lead_ticks + (BACKLOG_TICKS + 2 * CLOCKED_BLOCK_TICKS if pace.clocked else MAX_BLOCK_TICKS)
+    return pace.lead_ticks + (BACKLOG_TICKS + 2 * CLOCKED_BLOCK_TICKS if pace.clocked else block_ticks)
 
 
 class Loop:
@@ -61,10 +62,12 @@ class Loop:
         stop: Event = _NEVER,
         trim: Callable[[], float] | None = None,
         pause: int = -1,
+        block_ticks: int = MAX_BLOCK_TICKS,
     ) -> None:
         """Runs to the end, or until `record(received)` answers True. Raises InterruptedError once `stop` is set.
 
-        It returns when the command of tick `pause` is due, and a later call goes on from there.
+        It returns when the command of tick `pause` is due, and a later call goes on from there. Flat out, blocks
+        grow to `block_ticks`.
 
         With `trim`, each block is a step of the slow loop. The setting is taken before the block is recorded, so that
         it comes one step late whether or not the loop waits for the recorder.
@@ -93,7 +96,7 @@ class Loop:
                         self._hold_trim(received, min(received + self._step_ticks + lead, ticks))
                     if received and record and record(received):
                         break
-                    grown = min(max(received // 16, MIN_BLOCK_TICKS), MAX_BLOCK_TICKS)
+                    grown = min(max(received // 16, MIN_BLOCK_TICKS), block_ticks)
                     block_end += self._step_ticks if trim else CLOCKED_BLOCK_TICKS if clocked else grown
                 wanted = received + stride
                 if wanted > block_end or wanted > ticks:

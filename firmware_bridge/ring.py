@@ -34,5 +34,7 @@ def new_ring(ticks: int) -> np.ndarray:
 
 
 def read_span(ring: np.ndarray, start: int, stop: int) -> np.ndarray:
-    """A copy of the ticks from `start` up to `stop`."""
-    return ring.take(np.arange(start, stop) & (len(ring) - 1))
+    """A copy of the ticks from `start` up to `stop`, which are no more than the ring holds."""
+    rows = ring.view(f"V{ring.itemsize}")  # copied whole, and not field by field
+    first, count = start & (len(ring) - 1), max(stop - start, 0)
+    return np.concatenate([rows[first : first + count], rows[: max(first + count - len(ring), 0)]]).view(ring.dtype)

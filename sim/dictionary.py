@@ -9,6 +9,7 @@ import numpy as np
 
 from firmware_bridge.compiled import long_function
 from firmware_bridge.rig import Rig
+from sim.cores import map_on_cores
 from sim.kernel import LANES, MX, MY, MZ, Isochromats, lanes_in
 from sim.spins import Spins, leap, magnetisation, new_spins, step_block
 from sim.vectors import WIDTH, load, store
@@ -73,15 +74,19 @@ class Grid:
 
         `bins` gives the bin of each tick, or -1.
         """
-        count, sums, ends = int(bins.max()) + 1, [], []
-        for isochromats, (parts, shares) in zip(self._isochromats, self._rows, strict=True):
-            spins = new_spins(isochromats, self._rig.tick_s, 0.0, self._rig.coil_lag_s, self.rest)
+        count, levels = int(bins.max()) + 1, levels.astype(float)
+
+        def respond_at(pair: int) -> tuple[np.ndarray, np.ndarray]:
+            spins = new_spins(self._isochromats[pair], self._rig.tick_s, 0.0, self._rig.coil_lag_s, self.rest)
             spins.state[:, MZ : MZ + LANES] = start_mz
             blocks = np.zeros((len(spins.state), count, 2 * LANES))
-            _bin(spins, levels.astype(float), bins, phasors, blocks)
+            _bin(spins, levels, bins, phasors, blocks)
             fine = blocks.reshape(len(blocks), count, 2, LANES).transpose(2, 1, 0, 3).astype(np.float32, order="C")
-            sums.append(_spread(fine.reshape(2, count, len(blocks) * LANES)[..., : spins.size], shares, parts))
-            ends.append(_spread(magnetisation(spins)[2], shares, parts))
+            fine, (parts, shares) = fine.reshape(2, count, len(blocks) * LANES)[..., : spins.size], self._rows[pair]
+            return _spread(fine, shares, parts), _spread(magnetisation(spins)[2], shares, parts)
+
+        work = len(levels) * sum(len(isochromats.weights) for isochromats in self._isochromats)
+        sums, ends = zip(*map_on_cores(respond_at, range(len(self._rows)), work), strict=True)
         return np.concatenate(sums, axis=-1), np.concatenate(ends)
 
 

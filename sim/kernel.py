@@ -177,7 +177,7 @@ def polarise(table: np.ndarray, state: np.ndarray, lanes: int) -> None:
 
 
 @tick_function
-def _turned(x: Vector, y: Vector, cos: Vector, sin: Vector) -> tuple[Vector, Vector]:
+def turned(x: Vector, y: Vector, cos: Vector, sin: Vector) -> tuple[Vector, Vector]:
     return cos * x + (sin * y + _FLOOR), cos * y - (sin * x + _FLOOR)
 
 
@@ -188,7 +188,7 @@ def advance(table: np.ndarray, state: np.ndarray, lanes: int, substeps: int, dri
     if drive == 0:
         for i in range(0, lanes, WIDTH):
             x, y = load(state, MX + i), load(state, MY + i)
-            x, y = _turned(x, y, load(table, FREE_COS + i), load(table, FREE_SIN + i))
+            x, y = turned(x, y, load(table, FREE_COS + i), load(table, FREE_SIN + i))
             store(state, MX + i, x)
             store(state, MY + i, y)
             store(state, MZ + i, load(state, MZ + i) * load(table, FREE_E1 + i) + load(table, FREE_RISE + i))
@@ -224,10 +224,10 @@ def coast(table: np.ndarray, state: np.ndarray, lanes: int, signal: np.ndarray, 
     for i in range(0, lanes, WIDTH):
         cos, sin, weight = load(table, FREE_COS + i), load(table, FREE_SIN + i), load(table, WEIGHT + i)
         cos2, sin2 = cos * cos - sin * sin, (cos + cos) * sin
-        odd_x, odd_y = _turned(load(state, MX + i), load(state, MY + i), cos, sin)
-        x, y = _turned(load(state, MX + i), load(state, MY + i), cos2, sin2)
+        odd_x, odd_y = turned(load(state, MX + i), load(state, MY + i), cos, sin)
+        x, y = turned(load(state, MX + i), load(state, MY + i), cos2, sin2)
         x1, y1, x2, y2 = x1 + weight * odd_x, y1 + weight * odd_y, x2 + weight * x, y2 + weight * y
-        (odd_x, odd_y), (x, y) = _turned(odd_x, odd_y, cos2, sin2), _turned(x, y, cos2, sin2)
+        (odd_x, odd_y), (x, y) = turned(odd_x, odd_y, cos2, sin2), turned(x, y, cos2, sin2)
         x3, y3, x4, y4 = x3 + weight * odd_x, y3 + weight * odd_y, x4 + weight * x, y4 + weight * y
         gain, rise = load(table, FREE_E1 + i), load(table, FREE_RISE + i)
         gain, rise = gain * gain, rise * gain + rise

@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from firmware_bridge.compiled import long_function, tick_function
 from firmware_bridge.errors import InputError
@@ -179,33 +178,18 @@ def steady_signal(spins: Spins, levels: np.ndarray) -> np.ndarray:
     return play(starting_at(np.linalg.solve(leak, origin[..., None])[..., 0].T), levels)
 
 
-def simulate(
-    drive: ArrayLike,
-    *,
-    precession_hz: ArrayLike,
-    nutation_hz: ArrayLike,
-    t1_s: ArrayLike,
-    t2_s: ArrayLike,
-    weights: ArrayLike,
-    tick_s: float = 200e-6,
-) -> np.ndarray:
-    """The sum of weights × (Mx + iMy) at the end of each tick of `drive`, from equilibrium with M0 = 1.
+def step_map(spins: Spins, part: int, drive: float) -> np.ndarray:
+    """One step's affine map [row, column, isochromat], read off from where it takes each axis and the origin."""
+    images = np.zeros((len(spins.state), 4, spins.state.shape[1]))
+    for axis, row in enumerate((MX, MY, MZ)):
+        images[:, axis, row : row + LANES] = 1
+    _advance_each(spins, part, drive, images)
+    images[:, :3] -= images[:, 3:]
+    return images[..., :LAST_DRIVE].reshape(-1, 4, 3, LANES).transpose(2, 1, 0, 3).reshape(3, 4, -1)[..., : spins.size]
 
-    The other arrays have an entry for each isochromat; a single number stands for all of them.
-    """
-    waveform = np.asarray(drive, float)
-    if waveform.ndim != 1 or not np.isfinite(waveform).all():
-        raise InputError("drive must be a one-dimensional array of finite numbers")
-    columns = [np.atleast_1d(np.asarray(column, float)) for column in (precession_hz, nutation_hz, t1_s, t2_s, weights)]
-    if {column.shape for column in columns} - {(1,), (max(column.size for column in columns),)} or not columns[0].size:
-        raise InputError(f"{', '.join(Isochromats._fields)} must each have one entry per isochromat")
-    isochromats = Isochromats(*np.broadcast_arrays(*columns))
-    for name, column in isochromats._asdict().items():
-        relaxation = name.endswith("_s")
-        if not (column > 0 if relaxation else np.isfinite(column)).all():
-            raise InputError(f"{name} must be {'positive' if relaxation else 'finite'}")
-    if not 0 < tick_s < np.inf:
-        raise InputError("tick_s must be positive")
-    # Substeps are counted for full scale, so a drive beyond it is scaled into the nutation rate.
-    scale = np.abs(waveform).max(initial=1)
-    return play(new_spins(isochromats._replace(nutation_hz=isochromats.nutation_hz * scale), tick_s), waveform / scale)
+
+@tick_function
+def _advance_each(spins: Spins, part: int, drive: float, states: np.ndarray) -> None:
+    for block in range(len(states)):
+        for probe in range(states.shape[1]):
+            advance(spins.table[block, part], states[block, probe], lanes_in(block, spins.size), spins.substeps, drive)

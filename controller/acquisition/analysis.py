@@ -12,11 +12,12 @@ from controller.acquisition.latency import LatencyHistogram
 from controller.estimators import Estimate
 from controller.estimators.drift_correction import DriftCorrection
 from controller.estimators.estimator import Estimator, Refits
-from controller.estimators.replay import clipped
+from controller.estimators.replay import at_rail, rail_of
 from controller.results.flags import in_order, is_valid
 from controller.results.result import Result
 from controller.runfile.header import Header
 from controller.runfile.spectra import Curves
+from firmware_bridge.compiled import tick_function
 from sim.nuclei import NUCLEI
 from sim.sensitivity import gain_nucleus, noise_of
 
@@ -45,11 +46,12 @@ class Analysis:
         self.estimator.update(ticks)
         self._latency.add(ticks["latency_us"])
         self.ticks += len(ticks)
-        self._missed_ticks += int(np.count_nonzero(ticks["missed"]))
-        self._lost_samples += int(np.count_nonzero(ticks["lost"]))
-        self._clipped += int(np.count_nonzero(clipped(ticks, self._rig)))
-        self._limited |= bool(ticks["limited"].any())
-        self._peak_signal = max(self._peak_signal, math.sqrt((ticks["mx"] ** 2 + ticks["my"] ** 2).max(initial=0)))
+        missed, lost, clipped, limited, peak_square = _tally(ticks, rail_of(self._rig))
+        self._missed_ticks += missed
+        self._lost_samples += lost
+        self._clipped += clipped
+        self._limited |= limited > 0
+        self._peak_signal = max(self._peak_signal, math.sqrt(peak_square))
 
     def result(self, ending: Iterable[str] = (), fault: str | None = None) -> Result:
         """The result so far. `ending` holds the flags that say how the run ended."""
@@ -115,6 +117,20 @@ class Analysis:
         return self._clipped > self.ticks / 1000 and 20 * noise_of(rig, self._header.sample.stand_in) > (
             rig.full_scale or math.inf
         )
+
+
+@tick_function
+def _tally(ticks: np.ndarray, rail: np.float32) -> tuple[int, int, int, int, float]:
+    """How many ticks were missed, lost, clipped and limited, and the greatest square of a reading."""
+    missed = lost = clipped = limited = 0
+    peak_square = 0.0
+    for tick in ticks:
+        missed += tick["missed"] != 0
+        lost += tick["lost"] != 0
+        clipped += at_rail(tick, rail)
+        limited += tick["limited"] != 0
+        peak_square = max(peak_square, np.float64(tick["mx"]) ** 2 + np.float64(tick["my"]) ** 2)
+    return missed, lost, clipped, limited, peak_square
 
 
 def detected(estimate: Estimate) -> bool:

@@ -74,8 +74,9 @@ class LiveView:
     def update(self, ticks: np.ndarray) -> None:
         if len(ticks):
             self._add_heat(ticks["drive"])
-            self._add_power(ticks["mx"] - 1j * ticks["my"])  # conjugate, as Mx + iMy turns as exp(−iωt)
-            self._latest = np.concatenate([self._latest, ticks[-TRACE_TICKS:]])[-TRACE_TICKS:]
+            self._add_power(ticks)
+            latest = ticks if len(ticks) >= TRACE_TICKS else np.concatenate([self._latest, ticks])
+            self._latest = latest[-TRACE_TICKS:]
             self._ticks += len(ticks)
 
     def show(self, result: Result) -> Live:
@@ -110,24 +111,28 @@ class LiveView:
         self._estimates = list({entry[0] // stretch_s: entry for entry in self._estimates}.values())
 
     def _add_heat(self, drive: np.ndarray) -> None:
-        heat = self._heat + np.cumsum(drive * drive, dtype=float)
         bucket_ticks = math.ceil(self._window_ticks / HEAT_BUCKETS)
         ends = np.arange(bucket_ticks - self._ticks % bucket_ticks, len(drive) + 1, bucket_ticks)
-        self._heat_marks.extend(zip((self._ticks + ends).tolist(), heat[ends - 1].tolist(), strict=True))
+        starts = np.append(0, ends[ends < len(drive)])
+        heat = self._heat + np.add.reduceat(drive * drive, starts, dtype=float).cumsum()
+        self._heat_marks.extend(zip((self._ticks + ends).tolist(), heat.tolist(), strict=False))
         self._heat = float(heat[-1])
 
-    def _add_power(self, signal: np.ndarray) -> None:
+    def _add_power(self, ticks: np.ndarray) -> None:
         """Welch's method: windows that overlap by half weigh every tick about alike."""
-        signal, hop = np.concatenate([self._unheard, signal]), SPECTRUM_TICKS // 2
+        signal, hop = np.empty(len(self._unheard) + len(ticks), np.complex64), SPECTRUM_TICKS // 2
+        signal[: len(self._unheard)], new = self._unheard, signal[len(self._unheard) :]
+        new.real, new.imag = ticks["mx"], -ticks["my"]  # conjugate, as Mx + iMy turns as exp(−iωt)
         if count := len(signal) // hop - 1:
             windows = np.lib.stride_tricks.sliding_window_view(signal, SPECTRUM_TICKS)[::hop] * _WINDOW
-            self._power += np.square(np.abs(np.fft.fft(windows)), dtype=float).sum(axis=0)
+            parts = np.fft.fft(windows, norm="forward", out=windows).view(np.float32)  # a norm keeps it single
+            self._power += np.einsum("ij,ij->j", parts, parts, dtype=float).reshape(-1, 2).sum(axis=1)
             self._windows += count
         self._unheard = signal[count * hop :]
 
     def _spectrum(self) -> Spectrum:
         rig = self._header.rig
-        power = np.fft.fftshift(self._power) / max(self._windows, 1) / float(_WINDOW.sum()) ** 2
+        power = np.fft.fftshift(self._power) / max(self._windows, 1) / float(_WINDOW.mean()) ** 2
         return Spectrum(
             first_hz=-rig.nyquist_hz,
             step_hz=2 * rig.nyquist_hz / SPECTRUM_TICKS,

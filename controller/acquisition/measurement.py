@@ -16,7 +16,7 @@ from controller.methods.adaptive import Adaptive
 from controller.results.result import Result
 from firmware_bridge.backend import REST_T1, Backend, RunRequest
 from firmware_bridge.errors import InputError, InstrumentFault
-from firmware_bridge.loop import Loop, ring_ticks
+from firmware_bridge.loop import LONG_BLOCK_TICKS, MAX_BLOCK_TICKS, Loop, ring_ticks
 from firmware_bridge.ring import new_ring
 
 _log = logging.getLogger(__name__)
@@ -32,20 +32,26 @@ def measure(backend: Backend, method: Method, recording: Recording, stop: Event)
         rest_s = REST_T1 * max(line.t1_s for line in recording.header.sample.stand_in.lines)
         try:
             trim = recording.regulation.first_trim if recording.regulation else None
-            pace = backend.prepare(RunRequest(ticks, method.feedback, rest_s, stop, trim))
+            pace = backend.prepare(
+                RunRequest(ticks, method.feedback, rest_s, stop, trim, recording.header.period_ticks)
+            )
         except InterruptedError:
             return Recorder(recording, new_ring(1)).finish(0, True, None, backend.traffic())
         except InstrumentFault as error:
             return Recorder(recording, new_ring(1)).finish(0, False, str(error), backend.traffic())
         _log.debug("running up to %d ticks at %s, into %s", ticks, pace, recording.path)
-        recorder = (RemoteRecorder if pace.clocked else Recorder)(recording, new_ring(ring_ticks(pace)))
+        fixed = recording.header.period_ticks and not recording.goal.precision
+        block_ticks = LONG_BLOCK_TICKS if fixed else MAX_BLOCK_TICKS
+        recorder = (RemoteRecorder if pace.clocked else Recorder)(recording, new_ring(ring_ticks(pace, block_ticks)))
         loop, interrupted, fault = None, False, None
         try:
             method = replace(method, words=recorder.plan) if isinstance(method, Adaptive) else method
             loop = Loop(rig, method.bind(recorder.ring), backend.exchange, pace, recorder.ring, ticks)
             with _undisturbed(pace.clocked):
                 backend.start(recorder.ring)
-                loop.run(recorder.record, stop, recorder.trim if recording.regulation else None)
+                loop.run(
+                    recorder.record, stop, recorder.trim if recording.regulation else None, block_ticks=block_ticks
+                )
         except InterruptedError:
             interrupted = True
         except InstrumentFault as error:

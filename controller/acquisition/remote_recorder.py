@@ -16,6 +16,7 @@ from controller.results.result import Result
 from firmware_bridge.errors import InputError, InstrumentFault
 from firmware_bridge.loop import BACKLOG_TICKS
 from firmware_bridge.ring import TICK
+from sim.cores import one_core
 
 # The recorder's words back to the loop, ahead of the ring.
 _RECORDED, _ENOUGH, _TRIM = range(3)
@@ -82,15 +83,16 @@ def _follow(loop: Connection, recording: Recording, descriptor: int) -> None:
     try:
         words[_TRIM] = recorder.trim()
         loop.send(None)
-        while isinstance(message := loop.recv(), int):
-            try:
-                enough = recorder.record(message)
-            except Exception:  # now the run's fault; the ticks that are on their way are still stored
-                logging.getLogger(__name__).exception("the recorder failed")
-                enough = True
-            if enough:
-                words[_ENOUGH] = 1
-            words[_RECORDED], words[_TRIM] = message, recorder.trim()
+        with one_core():
+            while isinstance(message := loop.recv(), int):
+                try:
+                    enough = recorder.record(message)
+                except Exception:  # now the run's fault; the ticks that are on their way are still stored
+                    logging.getLogger(__name__).exception("the recorder failed")
+                    enough = True
+                if enough:
+                    words[_ENOUGH] = 1
+                words[_RECORDED], words[_TRIM] = message, recorder.trim()
     except (EOFError, ConnectionError):
         message = (int(words[_RECORDED]), True, "the measuring process died", "")
     result = recorder.finish(*message)

@@ -7,12 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from controller.estimators.replay import Replay, Stretch, play_all
+from controller.estimators.replay import Replay, Stretch
 from controller.estimators.shots import Shots
 from controller.estimators.sums import Sums
 from firmware_bridge.rig import Rig
 from sim.matrix import NUDGE, STEPS, Layout, models_around
 from sim.model import spins_of
+from sim.player import Player
 from sim.sample import Sample
 from sim.sensitivity import scale_of
 from sim.spins import POLARISING, Spins
@@ -47,6 +48,7 @@ class Replayed:
             own = None if point is None else point[self.layout.of(number)]
             self._models += [spins_of(rig, compound)] if own is None else models_around(rig, compound, own)
         self._models += extra
+        self.player = Player(self._models)
         self._columns = len(self._models) + bool(extra) + 1
         self.sums = Sums(rig, self._columns)
         self._steady: tuple[np.ndarray, np.ndarray] | None = None  # the levels and the columns of the latest fold
@@ -56,8 +58,7 @@ class Replayed:
             columns = self._steady[1].copy()
         else:
             columns = np.empty((self._columns, len(stretch.levels)), complex)
-            for row, signal in zip(columns, play_all(self._models, stretch), strict=False):
-                row[:] = signal
+            columns[: len(self._models)] = self.player.play(stretch.levels, stretch.offsets_hz)
             for boost, own in zip(
                 self.boosts, columns[: self.size].reshape(len(self.boosts), self.each, len(stretch.levels)), strict=True
             ):

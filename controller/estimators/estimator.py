@@ -98,6 +98,7 @@ class Estimator:
             self._kept_ticks += sum(len(folded.levels) for folded in new)
             self._kept = self._kept if self._kept_ticks <= MAX_KEPT_TICKS else None
         if self._refits or self._tests or self._dictionary:
+            self._running.player.expect(self._period_ticks)
             self._running.add(stretch)
             self._missed += [stretch] * bool(self._job)
             self._take_job()

@@ -1,21 +1,17 @@
 """What the estimators share: the readings that count, their noise, and replaying several models at once."""
 
 import math
-import os
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
+from firmware_bridge.compiled import shared_function, tick_function
 from firmware_bridge.rig import Rig
+from sim.player import Player
 from sim.sample import Sample
 from sim.sensitivity import noise_of, scale_of
-from sim.spins import Spins, levels_of, play
-
-# Isochromats times ticks, from which a thread is worth starting.
-_THREADED_WORK = 2_000_000
+from sim.spins import Spins, levels_of
 
 
 class Stretch(NamedTuple):
@@ -28,17 +24,40 @@ class Stretch(NamedTuple):
     folded: tuple[float, int] | None = None  # the energy and the degrees of freedom of all the repeats' readings
 
 
-def play_all(models: Sequence[Spins], stretch: Stretch) -> list[np.ndarray]:
-    signal_of = partial(play, drive=stretch.levels, offsets_hz=stretch.offsets_hz)
-    if len(models) < 2 or models[0].size * len(stretch.levels) < _THREADED_WORK:
-        return list(map(signal_of, models))
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
-        return list(pool.map(signal_of, models))
+def play_all(models: Sequence[Spins], stretch: Stretch) -> np.ndarray:
+    return Player(models).play(stretch.levels, stretch.offsets_hz)
+
+
+def rail_of(rig: Rig) -> np.float32:
+    """The reading from which the converter is taken to clip."""
+    return np.float32(0.99 * (rig.full_scale or math.inf))
 
 
 def clipped(ticks: np.ndarray, rig: Rig) -> np.ndarray:
     """Which readings are at the converter's rails."""
-    return np.maximum(np.abs(ticks["mx"]), np.abs(ticks["my"])) >= 0.99 * (rig.full_scale or math.inf)
+    return at_rail(ticks, rail_of(rig))
+
+
+@shared_function
+def at_rail(ticks: np.ndarray, rail: np.float32) -> np.ndarray:
+    return (abs(ticks["mx"]) >= rail) | (abs(ticks["my"]) >= rail)
+
+
+@tick_function
+def _read(
+    ticks: np.ndarray,
+    feedthrough: float,
+    unscale: complex,
+    nominal_k: float,
+    rail: np.float32,
+    readings: np.ndarray,
+    weights: np.ndarray,
+) -> None:
+    for n in range(len(ticks)):
+        tick = ticks[n]
+        readings[n] = complex(tick["mx"] - feedthrough * tick["drive"], np.float64(tick["my"])) * unscale
+        # Johnson noise has a variance in proportion to the temperature.
+        weights[n] = nominal_k / tick["temperature_k"] if tick["valid"] and not at_rail(tick, rail) else 0.0
 
 
 class Replay:
@@ -57,12 +76,9 @@ class Replay:
 
     def readings(self, ticks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """On the model's scale, and each one's weight."""
-        rig = self._rig
-        readings = (ticks["mx"] - rig.feedthrough * ticks["drive"].astype(float) + 1j * ticks["my"]) / self._scale
-        # Johnson noise has a variance in proportion to the temperature.
-        weights = np.zeros(len(ticks))
-        counted = (ticks["valid"] != 0) & ~clipped(ticks, rig)
-        np.divide(rig.temperature_k, ticks["temperature_k"], out=weights, where=counted, dtype=float)
+        rig, readings, weights = self._rig, np.empty(len(ticks), complex), np.empty(len(ticks))
+        unscale = 1 / complex(self._scale)
+        _read(ticks, float(rig.feedthrough), unscale, float(rig.temperature_k), rail_of(rig), readings, weights)
         return readings, weights
 
     def noise_variance(self, energy: float, dof: int) -> float:

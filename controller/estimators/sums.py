@@ -36,8 +36,7 @@ class Sums:
                 part = columns[:, done:upto]
                 self._products += (part.conj() * weights[done:upto]) @ part.T
             sums = self._products, self._totals, self._weights
-            _accumulate(columns, weights, done, upto, self._ticks - done, looped, *sums)
-            self._dof += 2 * int(np.count_nonzero(weights[done:upto]))
+            self._dof += 2 * _accumulate(columns, weights, done, upto, self._ticks, looped, *sums)
             self._ticks, done = self._ticks + upto - done, upto
             if self._ticks % self._window_ticks == 0:
                 self._close_window()
@@ -69,17 +68,31 @@ class Sums:
 
     def read(self) -> tuple[np.ndarray, int]:
         """Σ weight × conj(column i) × column j, and the real degrees of freedom that are left."""
-        used = self._weights > 0
-        totals = self._totals[used]
-        levels = np.einsum("ki,kj->ij", totals.conj(), totals / self._weights[used, None])
-        upper = np.triu(self._products - levels)
-        return upper + np.triu(upper, 1).conj().T, self._dof - 2 * len(totals)
+        products = self._products.copy()
+        return products, self._dof - 2 * _take_levels_out(products, self._totals, self._weights)
+
+
+@tick_function
+def _take_levels_out(products: np.ndarray, totals: np.ndarray, total_weights: np.ndarray) -> int:
+    """Also completes the matrix from its upper triangle. Returns how many levels there were."""
+    levels = 0
+    for phase in range(len(totals)):
+        if total_weights[phase] > 0:
+            levels += 1
+            for i in range(len(products)):
+                level = totals[phase, i].conjugate() * (1 / total_weights[phase])
+                for j in range(i, len(products)):
+                    products[i, j] -= level * totals[phase, j]
+    for i in range(len(products)):
+        for j in range(i):
+            products[i, j] = products[j, i].conjugate()
+    return levels
 
 
 @tick_function
 def _accumulate(
     columns: np.ndarray,
-    weights: np.ndarray,
+    all_weights: np.ndarray,
     start: int,
     stop: int,
     first_tick: int,
@@ -87,14 +100,31 @@ def _accumulate(
     products: np.ndarray,
     totals: np.ndarray,
     total_weights: np.ndarray,
-) -> None:
-    for tick in range(start, stop):
-        weight = weights[tick]
-        if weight > 0:
-            phase = (first_tick + tick) % len(totals)
-            total_weights[phase] += weight
-            for i in range(len(columns)):
-                weighted = weight * columns[i, tick]
-                totals[phase, i] += weighted
-                for j in range(i, len(columns) * multiply):
-                    products[i, j] += weighted.conjugate() * columns[j, tick]
+) -> int:
+    """Returns how many ticks counted. One that does not may hold anything, even a NaN."""
+    weights, period, counted = all_weights[start:stop], len(totals), 0
+    for first in range(min(period, len(weights))):
+        weight = 0.0
+        for tick in range(first, len(weights), period):
+            weight += weights[tick] if weights[tick] > 0 else 0.0
+            counted += weights[tick] != 0
+        total_weights[(first_tick + first) % period] += weight
+    for i in range(len(columns)):
+        column = columns[i, start:stop]
+        for first in range(min(period, len(weights))):
+            total = 0j
+            for tick in range(first, len(weights), period):
+                total += _weighted(weights[tick], column[tick])
+            totals[(first_tick + first) % period, i] += total
+        for j in range(i, len(columns) * multiply):
+            other, total = columns[j, start:stop], 0j
+            for tick in range(len(weights)):
+                total += _weighted(weights[tick], column[tick].conjugate() * other[tick])
+            products[i, j] += total
+    return counted
+
+
+@tick_function
+def _weighted(weight: float, value: complex) -> complex:
+    real, imag = weight * value.real, weight * value.imag
+    return complex(real if weight > 0 else 0.0, imag if weight > 0 else 0.0)

@@ -16,7 +16,7 @@ class Prefix(NamedTuple):
     crc: int = 0
 
     def extended(self, rows: np.ndarray) -> Self:
-        return type(self)(self.rows + len(rows), zlib.crc32(rows.tobytes(), self.crc))
+        return type(self)(self.rows + len(rows), zlib.crc32(np.ascontiguousarray(rows).view(np.uint8).data, self.crc))
 
 
 class Digest(BaseModel):

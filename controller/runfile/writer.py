@@ -13,6 +13,7 @@ from pathlib import Path
 
 import h5py
 import numpy as np
+from numba import literal_unroll
 
 from controller.files.outputs import NO_ROOM, name_new, refuse_existing, sync_name, writing
 from controller.results.result import Result
@@ -21,11 +22,14 @@ from controller.runfile.header import Header
 from controller.runfile.layout import DIGEST_BYTES, FORMAT, READ_TICKS, STORED_ESTIMATE, STORED_TICK, TABLES, text_bytes
 from controller.runfile.ordered_file import PAGE_BYTES, OrderedFile
 from controller.runfile.spectra import Curves
+from firmware_bridge.compiled import tick_function
 from firmware_bridge.errors import InstrumentFault, SpincountWarning
+from firmware_bridge.ring import TICK
 
 # Left free for the rest of the system, and for file systems that need new blocks to overwrite old ones.
 RESERVE_BYTES = 4 << 20
 SYNC_EVERY_S = 1.0
+_STORED_NAMES = STORED_TICK.names or ()
 
 
 class RunWriter:
@@ -33,6 +37,7 @@ class RunWriter:
 
     def __init__(self, path: Path, header: Header) -> None:
         refuse_existing(path)
+        _stored(np.zeros(0, TICK))  # loads the compiled code before the run
         self._path = path.absolute()
         self._closing, self._noting = threading.Event(), threading.Lock()
         self._failure: OSError | None = None
@@ -118,7 +123,7 @@ class RunWriter:
         except OSError as error:
             self._failure = error
         expected = self.ticks + len(ticks)
-        self._append("ticks", ticks[list(STORED_TICK.fields or ())].astype(STORED_TICK))
+        self._append("ticks", _stored(ticks))
         self.flush()
         if (failure := self._failure) and self.ticks < expected:
             fix = NO_ROOM.get(failure.errno or 0, "check the disk")
@@ -132,11 +137,13 @@ class RunWriter:
 
     def _append(self, name: str, rows: np.ndarray) -> None:
         if not self._failure:
-            table = self._tables[name]
-            rows = rows.astype(TABLES[name][0], copy=False)
+            table = self._tables[name].id
+            rows = np.ascontiguousarray(rows, TABLES[name][0])
             start = self._appended[name].rows
-            table.resize((start + len(rows),))
-            table[start:] = rows
+            # The low-level calls, as `resize` and a slice take longer than writing a block does.
+            table.set_extent((start + len(rows),))
+            (space := table.get_space()).select_hyperslab((start,), rows.shape)
+            table.write(h5py.h5s.create_simple(rows.shape), space, rows, table.get_type())
             self._appended[name] = self._appended[name].extended(rows)
 
     def reread(self, stop: int | None = None) -> Iterator[np.ndarray]:
@@ -180,6 +187,21 @@ class RunWriter:
         data = text.encode()
         self._disk.write_through(self._text_addresses[name], data[: self._room[name]])
         return zlib.crc32(data) if len(data) <= self._room[name] else None
+
+
+def _stored(ticks: np.ndarray) -> np.ndarray:
+    """The fields that are kept. `astype` would pass over the ticks once for each."""
+    stored = np.empty(len(ticks), STORED_TICK)
+    _pack(ticks, stored)
+    return stored
+
+
+@tick_function
+def _pack(ticks: np.ndarray, stored: np.ndarray) -> None:
+    for n in range(len(ticks)):
+        tick, row = ticks[n], stored[n]
+        for name in literal_unroll(_STORED_NAMES):
+            row[name] = tick[name]
 
 
 def _line(result: Result) -> str:

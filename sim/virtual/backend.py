@@ -41,6 +41,8 @@ def simulated_backends(rig: Rig, sample: Sample, truth: Iterable[str], realtime:
 class SimulatedBackend:
     """Waits for every command, so that it misses no tick and a seed repeats exactly."""
 
+    _WAITS = True
+
     def __init__(self, rig: Rig, sample: Sample, truth: Truth, seed: int | None) -> None:
         self._setup = (rig, sample, truth, seed)
         self._rig = rig
@@ -51,7 +53,10 @@ class SimulatedBackend:
 
     def start(self, ring: np.ndarray) -> None:
         ring["latency_us"] = np.nan
-        self._play_until = Instrument(*self._setup, ring, self._request.ticks).play_until
+        request = self._request
+        ahead = self._WAITS and not request.feedback and request.trim is None
+        instrument = Instrument(*self._setup, ring, request.ticks, period_ticks=request.period_ticks if ahead else None)
+        self._play_until = instrument.play_until
 
     def exchange(self, commanded: int, wanted: int) -> None:
         self._play_until(wanted)
@@ -69,6 +74,8 @@ class PacedBackend(SimulatedBackend):
     The deadline is the start of the command's tick. With no delay that is the very moment of the sample
     it answers, so such a rig is given until the end of the tick.
     """
+
+    _WAITS = False
 
     def __init__(
         self, rig: Rig, sample: Sample, truth: Truth, seed: int | None, clock: Callable[[], float] = time.perf_counter

@@ -1,6 +1,7 @@
 """The simulated coil, sample and magnetometer, apart from any link to them."""
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from firmware_bridge.field import SENSORS
 from firmware_bridge.limits import limit, limit_polarising, new_gates
 from firmware_bridge.rig import Rig
 from sim.model import spins_of
+from sim.player import Player
 from sim.sample import Sample
 from sim.spins import POLARISING, Spins, shift, step
 from sim.virtual import magnet
@@ -18,6 +20,7 @@ from sim.virtual.truth import Truth
 
 # Noise is drawn for this many ticks at a time: few enough not to hold up a paced tick.
 _DRAWN_TICKS = 512
+_SPAN_TICKS = 4096
 _SENSORS = len(SENSORS)
 
 
@@ -25,10 +28,21 @@ class Instrument:
     """Plays a ring's commands in order from tick 0, and writes back the drive and the readings.
 
     `gated` stands in for a board's own limits and its DAC. Without it, each command reaches the coil as it is.
+
+    `period_ticks` is given, if only as 0, where commands come in long spans with no deadline and no trim. In a still
+    field each span is then gated, played and sensed as a whole, which gives the same readings sooner.
     """
 
     def __init__(
-        self, rig: Rig, sample: Sample, truth: Truth, seed: int | None, ring: np.ndarray, ticks: int, gated: bool = True
+        self,
+        rig: Rig,
+        sample: Sample,
+        truth: Truth,
+        seed: int | None,
+        ring: np.ndarray,
+        ticks: int,
+        gated: bool = True,
+        period_ticks: int | None = None,
     ) -> None:
         # The truth departs from the files as first written, so that a tune-up changes nothing in the tube.
         rig, sample = rig.untuned, sample.refitted(None)
@@ -36,15 +50,17 @@ class Instrument:
         receivers = new_receivers(rig, sample, truth)
         steps = 2 ** (rig.converter_bits - 1) - 1 if gated and rig.converter_bits else 0
         self._random = np.random.default_rng(seed)
-        self._draws = np.empty((_DRAWN_TICKS, DRAWS))
         (self._magnet_random,) = self._random.spawn(1)
         magnets = magnet.new_magnets(rig, FIELD_TICKS * rig.tick_s, self._magnet_random)
         self._magnet_draws = np.empty((_DRAWN_TICKS // FIELD_TICKS, magnet.DRAWS * len(magnets)))
-        fields = new_fields(rig, sample, truth)
-        surroundings = fields, magnets, self._magnet_draws
-        self._run = bind_span(
-            _run, spins, receivers, new_gates(rig, int(gated)), self._draws, *surroundings, steps, ring
-        )
+        gates = new_gates(rig, int(gated))
+        if period_ticks is None or len(magnets) or truth.drift_hz_per_s or truth.step_hz:
+            self._draws = np.empty((_DRAWN_TICKS, DRAWS))
+            surroundings = new_fields(rig, sample, truth), magnets, self._magnet_draws
+            self._run = bind_span(_run, spins, receivers, gates, self._draws, *surroundings, steps, ring)
+        else:
+            self._draws = np.empty((_SPAN_TICKS, DRAWS))
+            self._run = _in_spans(spins, period_ticks, receivers, gates, self._draws, steps, ring)
         self._played = self._drawn = 0
 
     def play_until(self, stop: int) -> None:
@@ -53,9 +69,63 @@ class Instrument:
             self._played = self._drawn
             self._random.standard_normal(out=self._draws)
             self._magnet_random.standard_normal(out=self._magnet_draws)
-            self._drawn += _DRAWN_TICKS
+            self._drawn += len(self._draws)
         self._run(self._played, stop)
         self._played = stop
+
+
+def _in_spans(
+    spins: Spins,
+    period_ticks: int,
+    receivers: np.ndarray,
+    gates: np.ndarray,
+    draws: np.ndarray,
+    steps: int,
+    ring: np.ndarray,
+) -> Callable[[int, int], None]:
+    player, levels = Player([spins]), np.empty(_SPAN_TICKS)
+    player.expect(period_ticks)
+
+    def run(start: int, stop: int) -> None:
+        if len(span := levels[: stop - start]):
+            _apply_span(ring, gates, steps, start, span)
+            _read_span(ring, receivers, player.play(span)[0], span, draws, start)
+
+    return run
+
+
+@tick_function
+def _apply_span(ring: np.ndarray, gates: np.ndarray, steps: int, start: int, levels: np.ndarray) -> None:
+    for n in range(len(levels)):
+        levels[n] = _apply(ring[(start + n) & (len(ring) - 1)], gates, steps)
+
+
+@tick_function
+def _read_span(
+    ring: np.ndarray, receivers: np.ndarray, signal: np.ndarray, levels: np.ndarray, draws: np.ndarray, start: int
+) -> None:
+    for n in range(len(levels)):
+        _read(ring[(start + n) & (len(ring) - 1)], receivers[0], signal[n], levels[n], draws[(start + n) % _SPAN_TICKS])
+
+
+@tick_function
+def _apply(row: np.void, gates: np.ndarray, steps: int) -> float:
+    """Notes what reaches the coils, and returns it as a level."""
+    # Like a board, it outputs zero for a late command and clamps the step back.
+    wanted = 0.0 if row["missed"] else np.float64(row["command"])
+    row["drive"] = limit(gates[0], wanted) if len(gates) else wanted
+    polarise = row["polarise"] != 0 and not row["missed"]
+    row["polarised"] = limit_polarising(gates[0], polarise) if len(gates) else polarise
+    if steps:  # toward zero, so that rounding breaches no limit
+        row["drive"] = math.trunc(np.float64(row["drive"]) * steps) / steps
+    return POLARISING if row["polarised"] else np.float64(row["drive"])
+
+
+@tick_function
+def _read(row: np.void, receiver: np.void, signal: complex, level: float, draws: np.ndarray) -> None:
+    reading, row["valid"] = sense(receiver, signal, level, draws)
+    row["mx"], row["my"] = reading.real, reading.imag
+    row["temperature_k"] = receiver["temperature_k"]
 
 
 @tick_function
@@ -74,14 +144,7 @@ def _run(
 ) -> None:
     for tick in range(start, stop):
         row = ring[tick & (len(ring) - 1)]
-        # Like a board, it outputs zero for a late command and clamps the step back.
-        wanted = 0.0 if row["missed"] else np.float64(row["command"])
-        row["drive"] = limit(gates[0], wanted) if len(gates) else wanted
-        polarise = row["polarise"] != 0 and not row["missed"]
-        row["polarised"] = limit_polarising(gates[0], polarise) if len(gates) else polarise
-        if steps:  # toward zero, so that rounding breaches no limit
-            row["drive"] = math.trunc(np.float64(row["drive"]) * steps) / steps
-        level = POLARISING if row["polarised"] else np.float64(row["drive"])
+        level = _apply(row, gates, steps)
         if tick % FIELD_TICKS == 0:
             drawn = magnet_draws[tick % _DRAWN_TICKS // FIELD_TICKS]
             change_hz = move_field(fields[0], magnets, drawn, np.float64(row["trim"]), tick)
@@ -92,6 +155,4 @@ def _run(
             shown, read = row["sensors"], fields[0]["sensors"]
             for index in range(_SENSORS):
                 shown[index] = read[index]
-        reading, row["valid"] = sense(receivers[0], step(spins, level), level, draws[tick % _DRAWN_TICKS])
-        row["mx"], row["my"] = reading.real, reading.imag
-        row["temperature_k"] = receivers[0]["temperature_k"]
+        _read(row, receivers[0], step(spins, level), level, draws[tick % _DRAWN_TICKS])

@@ -59,9 +59,11 @@ def new_receivers(rig: Rig, sample: Sample, truth: Truth) -> np.ndarray:
 def sense(receiver: np.void, signal: complex, level: float, draws: np.ndarray) -> tuple[complex, bool]:
     """The reading at the end of a tick in which 1 mM gave `signal` under `level`, and whether it is valid."""
     # The paper's walk (section 2.1), bounded so that a long run stays finite.
-    warmth = receiver["temperature_k"] / receiver["nominal_k"] * (1 + receiver["walk"] * draws[2])
-    warmth = min(max(warmth, 1 - receiver["span"]), 1 + receiver["span"])
-    receiver["temperature_k"] = warmth * receiver["nominal_k"]
+    warmth = 1.0
+    if receiver["walk"]:
+        warmth = receiver["temperature_k"] / receiver["nominal_k"] * (1 + receiver["walk"] * draws[2])
+        warmth = min(max(warmth, 1 - receiver["span"]), 1 + receiver["span"])
+        receiver["temperature_k"] = warmth * receiver["nominal_k"]
     receiver["mains_phase_rad"] += receiver["mains_rad"]
     if not hears(receiver, level != 0):
         return 0j, False

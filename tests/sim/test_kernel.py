@@ -4,6 +4,7 @@ import pytest
 from firmware_bridge import InputError
 from sim import simulate
 from sim.kernel import Isochromats
+from sim.series import suits
 from sim.spins import POLARISING, magnetisation, new_spins, play, step
 from tests.reference import solve
 
@@ -22,6 +23,9 @@ def spin(precession_hz=0, nutation_hz=1250, t1_s=2, t2_s=0.5):
         CAFFEINE,
         spin(1663, 333),
         spin(-690),
+        spin(1700),
+        spin(0, 1270),
+        spin(900, 1250, 0.01, 0.002),
         spin(2490, 498),
         spin(40_000, 9_000),
         spin(10, 30_000),
@@ -64,6 +68,16 @@ def test_nutation_tips_z_toward_y():
 def test_inversion_recovery(wait_ticks):
     signal = simulate(np.r_[1, 1, np.zeros(wait_ticks), 1], **spin())
     assert signal[-1].imag == pytest.approx(1 - 2 * np.exp(-wait_ticks * TICK_S / 2), abs=1e-3)
+
+
+@pytest.mark.parametrize("level", [1, -0.95, 0.6, 0.02, None])
+def test_polynomials_in_the_drive_follow_the_matrix_exponential(level):
+    """A constant drive is their worst case, as every tick makes the same error."""
+    drive = np.full(5000, level) if level else np.random.default_rng(1).choice([0, 0, -1, 0.3], 5000)
+    for precession_hz in (0, 400, -1700, 2490):
+        spins = spin(precession_hz, 1270)
+        assert suits(new_spins(Isochromats(*np.array([list(spins.values())], float).T), TICK_S), drive)
+        assert np.abs(simulate(drive, **spins) - solve(drive, **spins)).max() < 3e-4
 
 
 @pytest.mark.parametrize("lag_s", [0, 2e-5])

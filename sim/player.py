@@ -1,0 +1,70 @@
+"""Plays one drive through several models, and stops simulating it once both it and they repeat."""
+
+import math
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+
+from sim.cores import map_on_cores
+from sim.spins import Spins, play
+
+# Of M0, between the starts of two repeats: above rounding, and 1e-7 of the difference between models a nudge apart.
+_REPEATED = 1e-12
+_LEAST_TICKS = 4096  # a shorter period is taken several at a time
+MAX_STORED = 1 << 22  # ticks times models, which is 64 MB
+
+
+class Player:
+    """Gives what `play` gives, whatever the drive. While it gives stored signal, the models' own states lag behind."""
+
+    def __init__(self, models: Sequence[Spins]) -> None:
+        self._models = models
+        self._period_ticks = self._at = 0
+        self._levels = np.zeros(0)  # of one repeat
+        self._steady = False  # the models wait at the start of a repeat, to which those levels bring them back
+
+    def expect(self, period_ticks: int) -> None:
+        """Says after how many ticks the drive is likely to repeat, or 0 if it is not."""
+        if period_ticks != self._period_ticks:
+            self._catch_up()
+            length = period_ticks * math.ceil(_LEAST_TICKS / max(period_ticks, 1))
+            length *= length * len(self._models) <= MAX_STORED
+            self._period_ticks, self._at = period_ticks, 0
+            self._levels, self._signals = np.zeros(length), np.zeros((len(self._models), length), complex)
+            self._starts = [model.state.copy() for model in self._models] if length else []
+
+    def play(self, levels: np.ndarray, offsets_hz: np.ndarray | None = None) -> np.ndarray:
+        """The signal of each tick, in a row for each model."""
+        if offsets_hz is not None:  # a field that moves does not repeat
+            self._catch_up()
+            self._levels = np.zeros(0)
+        signals = np.empty((len(self._models), len(levels)), complex)
+        if not (len(self._levels) and len(levels)):
+            self._simulate(levels, signals, offsets_hz)
+            return signals
+        done = 0
+        while done < len(levels):
+            piece = levels[done : done + len(self._levels) - self._at]
+            here = slice(self._at, self._at + len(piece))
+            if not (self._steady and np.array_equal(piece, self._levels[here])):
+                self._catch_up()
+                self._levels[here] = piece
+                self._simulate(piece, self._signals[:, here])
+            signals[:, done : done + len(piece)] = self._signals[:, here]
+            done, self._at = done + len(piece), here.stop % len(self._levels)
+            if not (self._at or self._steady):
+                before, self._starts = self._starts, [model.state.copy() for model in self._models]
+                self._steady = all(np.abs(a - b).max() < _REPEATED for a, b in zip(before, self._starts, strict=True))
+        return signals
+
+    def _catch_up(self) -> None:
+        if self._steady:
+            self._simulate(self._levels[: self._at], self._signals[:, : self._at])
+            self._steady = False
+
+    def _simulate(self, levels: np.ndarray, signals: np.ndarray, offsets_hz: np.ndarray | None = None) -> None:
+        work = len(levels) * sum(model.size for model in self._models)
+        played = map_on_cores(partial(play, drive=levels, offsets_hz=offsets_hz), self._models, work)
+        for row, signal in zip(signals, played, strict=True):
+            row[:] = signal
