@@ -29,6 +29,8 @@ from firmware_bridge.ring import TICK
 # Left free for the rest of the system, and for file systems that need new blocks to overwrite old ones.
 RESERVE_BYTES = 4 << 20
 SYNC_EVERY_S = 1.0
+# The disk takes a block this long while the next is made, which leaves little for the syncs that a commit waits for.
+_SYNCED_AT_ONCE_TICKS = 1 << 16
 _STORED_NAMES = STORED_TICK.names or ()
 
 
@@ -39,7 +41,7 @@ class RunWriter:
         refuse_existing(path)
         _stored(np.zeros(0, TICK))  # loads the compiled code before the run
         self._path = path.absolute()
-        self._closing, self._noting = threading.Event(), threading.Lock()
+        self._closing, self._due, self._noting = False, threading.Event(), threading.Lock()
         self._failure: OSError | None = None
         scratch = path.with_name(f".{secrets.token_hex(8)}.part")
         with writing(path), ExitStack() as stack:
@@ -99,7 +101,11 @@ class RunWriter:
             self._digest = digest
 
     def _keep_syncing(self) -> None:
-        while not self._closing.wait(SYNC_EVERY_S):
+        while True:
+            self._due.wait(SYNC_EVERY_S)
+            self._due.clear()
+            if self._closing:
+                return
             self.sync()
 
     def sync(self) -> None:
@@ -125,6 +131,8 @@ class RunWriter:
         expected = self.ticks + len(ticks)
         self._append("ticks", _stored(ticks))
         self.flush()
+        if len(ticks) >= _SYNCED_AT_ONCE_TICKS:
+            self._due.set()
         if (failure := self._failure) and self.ticks < expected:
             fix = NO_ROOM.get(failure.errno or 0, "check the disk")
             raise InstrumentFault(f"{self._path} cannot be written ({failure.strerror}); {fix}. The run so far is kept")
@@ -164,7 +172,8 @@ class RunWriter:
 
     def close(self, result: Result | None, traffic: str, curves: Curves | None = None) -> None:
         """Without a result the run stays unfinished."""
-        self._closing.set()
+        self._closing = True
+        self._due.set()
         self._syncing.join()
         with self._open:
             self.flush()

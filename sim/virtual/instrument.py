@@ -1,7 +1,7 @@
 """The simulated coil, sample and magnetometer, apart from any link to them."""
 
 import math
-from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
@@ -15,12 +15,11 @@ from sim.sample import Sample
 from sim.spins import POLARISING, Spins, shift, step
 from sim.virtual import magnet
 from sim.virtual.field import FIELD_TICKS, move_field, new_fields
-from sim.virtual.receiver import DRAWS, new_receivers, sense
+from sim.virtual.receiver import DRAWS, Draws, new_receivers, sense
 from sim.virtual.truth import Truth
 
 # Noise is drawn for this many ticks at a time: few enough not to hold up a paced tick.
 _DRAWN_TICKS = 512
-_SPAN_TICKS = 4096
 _SENSORS = len(SENSORS)
 
 
@@ -54,44 +53,32 @@ class Instrument:
         magnets = magnet.new_magnets(rig, FIELD_TICKS * rig.tick_s, self._magnet_random)
         self._magnet_draws = np.empty((_DRAWN_TICKS // FIELD_TICKS, magnet.DRAWS * len(magnets)))
         gates = new_gates(rig, int(gated))
+        self._played = self._drawn = 0
+        self._player: Player | None = None
         if period_ticks is None or len(magnets) or truth.drift_hz_per_s or truth.step_hz:
             self._draws = np.empty((_DRAWN_TICKS, DRAWS))
             surroundings = new_fields(rig, sample, truth), magnets, self._magnet_draws
             self._run = bind_span(_run, spins, receivers, gates, self._draws, *surroundings, steps, ring)
         else:
-            self._draws = np.empty((_SPAN_TICKS, DRAWS))
-            self._run = _in_spans(spins, period_ticks, receivers, gates, self._draws, steps, ring)
-        self._played = self._drawn = 0
+            self._player = Player([spins])
+            self._player.expect(period_ticks)
+            self._apply = partial(_apply_span, ring, gates, steps)
+            self._read = partial(_read_span, ring, receivers, self._random)
 
     def play_until(self, stop: int) -> None:
-        while stop > self._drawn:
-            self._run(self._played, self._drawn)
-            self._played = self._drawn
-            self._random.standard_normal(out=self._draws)
-            self._magnet_random.standard_normal(out=self._magnet_draws)
-            self._drawn += len(self._draws)
-        self._run(self._played, stop)
+        if self._player:
+            levels = np.empty(stop - self._played)
+            self._apply(self._played, levels)
+            self._read(self._played, levels, self._player.play(levels)[0])
+        else:
+            while stop > self._drawn:
+                self._run(self._played, self._drawn)
+                self._played = self._drawn
+                self._random.standard_normal(out=self._draws)
+                self._magnet_random.standard_normal(out=self._magnet_draws)
+                self._drawn += _DRAWN_TICKS
+            self._run(self._played, stop)
         self._played = stop
-
-
-def _in_spans(
-    spins: Spins,
-    period_ticks: int,
-    receivers: np.ndarray,
-    gates: np.ndarray,
-    draws: np.ndarray,
-    steps: int,
-    ring: np.ndarray,
-) -> Callable[[int, int], None]:
-    player, levels = Player([spins]), np.empty(_SPAN_TICKS)
-    player.expect(period_ticks)
-
-    def run(start: int, stop: int) -> None:
-        if len(span := levels[: stop - start]):
-            _apply_span(ring, gates, steps, start, span)
-            _read_span(ring, receivers, player.play(span)[0], span, draws, start)
-
-    return run
 
 
 @tick_function
@@ -102,10 +89,17 @@ def _apply_span(ring: np.ndarray, gates: np.ndarray, steps: int, start: int, lev
 
 @tick_function
 def _read_span(
-    ring: np.ndarray, receivers: np.ndarray, signal: np.ndarray, levels: np.ndarray, draws: np.ndarray, start: int
+    ring: np.ndarray,
+    receivers: np.ndarray,
+    random: np.random.Generator,
+    start: int,
+    levels: np.ndarray,
+    signal: np.ndarray,
 ) -> None:
     for n in range(len(levels)):
-        _read(ring[(start + n) & (len(ring) - 1)], receivers[0], signal[n], levels[n], draws[(start + n) % _SPAN_TICKS])
+        # Compiled, the generator gives the numbers that NumPy's gives, in little over half the time.
+        draws = random.standard_normal(), random.standard_normal(), random.standard_normal()
+        _read(ring[(start + n) & (len(ring) - 1)], receivers[0], signal[n], levels[n], draws)
 
 
 @tick_function
@@ -122,7 +116,7 @@ def _apply(row: np.void, gates: np.ndarray, steps: int) -> float:
 
 
 @tick_function
-def _read(row: np.void, receiver: np.void, signal: complex, level: float, draws: np.ndarray) -> None:
+def _read(row: np.void, receiver: np.void, signal: complex, level: float, draws: Draws) -> None:
     reading, row["valid"] = sense(receiver, signal, level, draws)
     row["mx"], row["my"] = reading.real, reading.imag
     row["temperature_k"] = receiver["temperature_k"]

@@ -15,6 +15,7 @@ from sim.virtual.truth import Truth
 
 # Standard normal numbers that one reading takes: the two axes, and the temperature's step.
 DRAWS = 3
+Draws = np.ndarray | tuple[float, float, float]
 
 RECEIVER = np.dtype(
     [
@@ -56,7 +57,7 @@ def new_receivers(rig: Rig, sample: Sample, truth: Truth) -> np.ndarray:
 
 
 @tick_function
-def sense(receiver: np.void, signal: complex, level: float, draws: np.ndarray) -> tuple[complex, bool]:
+def sense(receiver: np.void, signal: complex, level: float, draws: Draws) -> tuple[complex, bool]:
     """The reading at the end of a tick in which 1 mM gave `signal` under `level`, and whether it is valid."""
     # The paper's walk (section 2.1), bounded so that a long run stays finite.
     warmth = 1.0
