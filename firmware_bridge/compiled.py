@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 import numba
 from numba.core import event
 from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 from numba.extending import overload, register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -20,9 +21,14 @@ _INLINED = {"fastmath": _FAST_MATH, "error_model": "numpy", "_nrt": False, "forc
 
 
 class _Cache(FunctionCache):
-    """A full disk or a file size limit costs only the cached copy. numba's own would raise, even during a run."""
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        """numba's own first loads all that it needs to compile, which is a quarter of a short command's time."""
+        rtsys.initialize(context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, context)
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
+        """A full disk or a file size limit costs only the cached copy. numba's own would raise, even during a run."""
         try:
             super().save_overload(signature, compiled)
         except OSError:

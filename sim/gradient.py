@@ -6,8 +6,8 @@ import numpy as np
 from numpy.polynomial import chebyshev
 
 from firmware_bridge.compiled import tick_function
-from sim.kernel import LANES, WEIGHT
-from sim.spins import Spins, magnetisation, step_map
+from sim.kernel import LANES, MX, MY, MZ, WEIGHT, advance, equilibrium, lanes_in
+from sim.spins import Spins, magnetisation
 
 Pullback = Callable[[np.ndarray], np.ndarray]
 
@@ -23,7 +23,7 @@ class Response:
         self._parts, self._start = spins.table.shape[1], magnetisation(spins)
         degree = 6 + 2 * spins.substeps
         nodes = chebyshev.chebpts1(degree + 1)
-        maps = np.array([[step_map(spins, part, drive) for part in range(self._parts)] for drive in nodes])
+        maps = np.array([[_probe(spins, part, drive) for part in range(self._parts)] for drive in nodes])
         self._series = chebyshev.chebfit(nodes, maps.reshape(len(nodes), -1), degree).reshape(maps.shape)
         self._slopes = chebyshev.chebder(self._series)
 
@@ -31,7 +31,7 @@ class Response:
         self._slots = np.flatnonzero(driven | np.roll(driven, self._parts - 1))
         gaps = np.diff(self._slots, append=len(driven)) - 1
         turn, decay, rise = np.ones(spins.size, complex), np.ones(spins.size), np.zeros(spins.size)
-        for idle in (step_map(spins, part, 0.0) for part in range(self._parts)):
+        for idle in (_probe(spins, part, 0.0) for part in range(self._parts)):
             turn, decay, rise = (
                 turn * (idle[0, 0] + 1j * idle[1, 0]),
                 decay * idle[2, 2],
@@ -94,6 +94,19 @@ class Response:
             for part, level in enumerate(levels)
         ]
         return np.stack(parts, axis=1).reshape(-1, *series.shape[2:]) if len(parts) > 1 else parts[0]
+
+
+def _probe(spins: Spins, part: int, drive: float) -> np.ndarray:
+    """One step's map [row, column, isochromat], read off from where it takes each axis and the origin."""
+    columns = []
+    for start in np.eye(4, 3):
+        state = equilibrium(len(spins.state))
+        for row, value in zip((MX, MY, MZ), start, strict=True):
+            state[:, row : row + LANES] = value
+        for block in range(len(state)):
+            advance(spins.table[block, part], state[block], lanes_in(block, spins.size), spins.substeps, drive)
+        columns.append(magnetisation(spins._replace(state=state)))
+    return np.stack([column - columns[3] for column in columns[:3]] + columns[3:], axis=1)
 
 
 @tick_function

@@ -176,20 +176,3 @@ def steady_signal(spins: Spins, levels: np.ndarray) -> np.ndarray:
     *axes, origin = (magnetisation(probe).T for probe in probes)
     leak = np.eye(3) - np.stack([axis - origin for axis in axes], axis=2)
     return play(starting_at(np.linalg.solve(leak, origin[..., None])[..., 0].T), levels)
-
-
-def step_map(spins: Spins, part: int, drive: float) -> np.ndarray:
-    """One step's affine map [row, column, isochromat], read off from where it takes each axis and the origin."""
-    images = np.zeros((len(spins.state), 4, spins.state.shape[1]))
-    for axis, row in enumerate((MX, MY, MZ)):
-        images[:, axis, row : row + LANES] = 1
-    _advance_each(spins, part, drive, images)
-    images[:, :3] -= images[:, 3:]
-    return images[..., :LAST_DRIVE].reshape(-1, 4, 3, LANES).transpose(2, 1, 0, 3).reshape(3, 4, -1)[..., : spins.size]
-
-
-@tick_function
-def _advance_each(spins: Spins, part: int, drive: float, states: np.ndarray) -> None:
-    for block in range(len(states)):
-        for probe in range(states.shape[1]):
-            advance(spins.table[block, part], states[block, probe], lanes_in(block, spins.size), spins.substeps, drive)

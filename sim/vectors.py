@@ -16,6 +16,7 @@ WIDTH = 8  # the numbers in a cache line, and in the widest register
 Vector = Any
 
 _IR = ir.VectorType(ir.DoubleType(), WIDTH)
+_SINGLE_IR = ir.VectorType(ir.FloatType(), WIDTH)
 _INDICES = ir.VectorType(ir.IntType(32), WIDTH)
 _FUSED = ("contract",)
 _Lowered = tuple[Any, Callable[..., Any]]
@@ -25,12 +26,13 @@ class _VectorType(types.Type):
     pass
 
 
-_VECTOR = _VectorType("vector")
-register_model(_VectorType)(lambda manager, kind: models.PrimitiveModel(manager, kind, _IR))
+_VECTOR, _SINGLE = _VectorType("vector"), _VectorType("single vector")
+_LOWERED = {_VECTOR: _IR, _SINGLE: _SINGLE_IR}
+register_model(_VectorType)(lambda manager, kind: models.PrimitiveModel(manager, kind, _LOWERED[kind]))
 
 
 def _widened(builder: Any, value: Any) -> Any:
-    if value.type == _IR:
+    if isinstance(value.type, ir.VectorType):
         return value
     first = builder.insert_element(_IR(None), value, ir.IntType(32)(0))
     return builder.shuffle_vector(first, first, _INDICES(None))
@@ -40,8 +42,9 @@ def _define(operation: Callable[..., Any], instruction: str) -> None:
     def lower(_context: Any, builder: Any, _signature: Any, values: Any) -> Any:
         return getattr(builder, instruction)(*(_widened(builder, value) for value in values), flags=_FUSED)
 
-    pairs = [(_VECTOR, _VECTOR), (_VECTOR, types.float64), (types.float64, _VECTOR)]
-    type_callable(operation)(lambda _: lambda left, right: _VECTOR if (left, right) in pairs else None)
+    pairs = {(_VECTOR, _VECTOR): _VECTOR, (_VECTOR, types.float64): _VECTOR, (types.float64, _VECTOR): _VECTOR}
+    pairs[_SINGLE, _SINGLE] = _SINGLE
+    type_callable(operation)(lambda _: lambda left, right: pairs.get((left, right)))
     for pair in pairs:
         lower_builtin(operation, *pair)(lower)
 
@@ -83,6 +86,17 @@ def store(_typing: Any, row: Any, start: Any, vector: Any) -> _Lowered | None:
 @intrinsic
 def filled(_typing: Any, number: Any) -> _Lowered:
     return _VECTOR(types.float64), lambda _context, builder, _signature, values: _widened(builder, values[0])
+
+
+@intrinsic
+def single(_typing: Any, vector: Any) -> _Lowered:
+    """In single precision, which takes half the room and often half the time. It combines only with its own kind."""
+    return _SINGLE(_VECTOR), lambda _context, builder, _signature, values: builder.fptrunc(values[0], _SINGLE_IR)
+
+
+@intrinsic
+def double(_typing: Any, vector: Any) -> _Lowered:
+    return _VECTOR(_SINGLE), lambda _context, builder, _signature, values: builder.fpext(values[0], _IR)
 
 
 @intrinsic

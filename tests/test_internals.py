@@ -3,6 +3,8 @@
 import asyncio
 import re
 import socket
+import subprocess
+import sys
 from contextlib import contextmanager
 from importlib.metadata import version
 
@@ -69,6 +71,14 @@ def test_a_bound_span_calls_the_compiled_code_directly(cold):
         span = bind_span(function, values)
         assert span.func is not function and len(function.signatures) == 1
         assert span(1, 3) == 2 and values.tolist() == [0, 1, 2, 0]
+
+
+def test_cached_code_loads_without_the_compiler():
+    script = "import sys, sim; sim.simulate([1], **dict.fromkeys(sim.kernel.Isochromats._fields, 1)); "
+    script += "print('numba.np.linalg' in sys.modules)"
+    with leaning_on("numba", "how its cache loads a function", "firmware_bridge/compiled.py"):
+        said = [subprocess.check_output([sys.executable, "-c", script], text=True) for _ in range(2)]
+        assert said[1] == "False\n"
 
 
 def test_vectors_compute_lane_by_lane(cold):

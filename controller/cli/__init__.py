@@ -3,6 +3,7 @@
 import atexit
 import gc
 import logging
+import os
 import sys
 from collections.abc import Callable
 from importlib.metadata import version
@@ -85,6 +86,8 @@ def _options(
 
 def main() -> None:
     start_logging(logging.INFO)
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"  # for SciPy's, if it comes to be loaded
+    gc.set_threshold(20_000)  # importing makes many objects, and no garbage
     atexit.register(gc.freeze)  # or Python sweeps all of numba's objects, several times, as it exits
     try:
         app(prog_name="spincount")

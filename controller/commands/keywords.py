@@ -2,6 +2,7 @@
 
 import importlib
 import inspect
+import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from functools import cache, wraps
@@ -26,8 +27,9 @@ class _Keywords(Settings):
 
 def _one_thread() -> AbstractContextManager[object]:
     """Our matrices are small: more BLAS threads gain nothing, and on a busy machine they spin as they wait."""
-    # Only a BLAS that is loaded can be limited, and SciPy brings its own.
-    importlib.import_module("scipy.linalg")
+    # Only a BLAS that is loaded can be limited, and SciPy brings its own. The command line spares that import.
+    if os.environ.get("OPENBLAS_NUM_THREADS") != "1":
+        importlib.import_module("scipy.linalg")
     return threadpool_limits(1, "blas")
 
 

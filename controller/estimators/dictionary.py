@@ -176,8 +176,9 @@ class Dictionary:
         phased = has_decay(kind) and end <= 2
         centred = last[chosen] - (bins.counts[chosen] - 1) / 2 * has_decay(kind)
         time_s = (centred + 1 - end / 2 * phased) * self.rig.tick_s
-        turn = np.exp(2j * math.pi * (np.outer(shown_hz, time_s) - self.band.centre_hz * centred * self.rig.tick_s))
-        if not has_decay(kind):
+        if has_decay(kind):
+            turn = np.exp(2j * math.pi * (np.outer(shown_hz, time_s) - self.band.centre_hz * centred * self.rig.tick_s))
+        else:
             turn = np.exp(2j * math.pi * np.outer(shown_hz, time_s)) * bins.phasors[last[chosen]].conj()
         taper = np.cos(np.pi / 2 * np.arange(len(chosen)) / len(chosen)) * bins.counts[chosen]
         transform = turn * taper / taper.sum() * (-1j * np.sign(kind.levels[0]) if phased else 1)

@@ -4,7 +4,7 @@ import pytest
 from firmware_bridge import InputError
 from sim import simulate
 from sim.kernel import Isochromats
-from sim.series import suits
+from sim.series import play_series, suits
 from sim.spins import POLARISING, magnetisation, new_spins, play, step
 from tests.reference import solve
 
@@ -70,14 +70,29 @@ def test_inversion_recovery(wait_ticks):
     assert signal[-1].imag == pytest.approx(1 - 2 * np.exp(-wait_ticks * TICK_S / 2), abs=1e-3)
 
 
-@pytest.mark.parametrize("level", [1, -0.95, 0.6, 0.02, None])
-def test_polynomials_in_the_drive_follow_the_matrix_exponential(level):
-    """A constant drive is their worst case, as every tick makes the same error."""
-    drive = np.full(5000, level) if level else np.random.default_rng(1).choice([0, 0, -1, 0.3], 5000)
-    for precession_hz in (0, 400, -1700, 2490):
-        spins = spin(precession_hz, 1270)
-        assert suits(new_spins(Isochromats(*np.array([list(spins.values())], float).T), TICK_S), drive)
-        assert np.abs(simulate(drive, **spins) - solve(drive, **spins)).max() < 3e-4
+TICKS = np.arange(5000)
+
+
+@pytest.mark.parametrize(
+    ("drive", "t1_s", "quick"),
+    [
+        (np.random.default_rng(1).uniform(-1, 1, 5000) * (TICKS % 9 > 0), 2, True),
+        (np.sin(1e-4 * (TICKS + 1000) ** 2), 2, True),
+        (np.resize([1, 0.8, -0.6, 0.4, 0.1], 5000), 2, True),
+        (np.random.default_rng(1).uniform(-1, 1, 5000), 1e9, False),
+        (np.full(5000, 0.01), 2, False),
+        ((-1.0) ** TICKS, 2, False),
+    ],
+)
+def test_single_precision_is_used_only_where_every_isochromat_stays_right(drive, t1_s, quick):
+    precession_hz = np.r_[np.linspace(-2490, 2490, 300), np.linspace(-5, 5, 100)]
+    isochromats = Isochromats(*np.broadcast_arrays(precession_hz, np.linspace(1270, 900, 400), t1_s, 0.5, 1 / 400))
+    single, double = (new_spins(isochromats, TICK_S) for _ in range(2))
+    assert suits(single, drive) == quick
+    if quick:
+        assert np.abs(play_series(single, drive) - play(double, drive)).max() < 1e-4
+        assert np.abs(magnetisation(single) - magnetisation(double)).max() < 2.5e-4
+        assert np.abs(simulate(drive, **spin(-1700)) - solve(drive, **spin(-1700))).max() < 3e-4
 
 
 @pytest.mark.parametrize("lag_s", [0, 2e-5])
