@@ -24,13 +24,12 @@ from controller.runfile.ordered_file import PAGE_BYTES, OrderedFile
 from controller.runfile.spectra import Curves
 from firmware_bridge.compiled import tick_function
 from firmware_bridge.errors import InstrumentFault, SpincountWarning
+from firmware_bridge.loop import LONG_BLOCK_TICKS
 from firmware_bridge.ring import TICK
 
 # Left free for the rest of the system, and for file systems that need new blocks to overwrite old ones.
 RESERVE_BYTES = 4 << 20
 SYNC_EVERY_S = 1.0
-# The disk takes a block this long while the next is made, which leaves little for the syncs that a commit waits for.
-_SYNCED_AT_ONCE_TICKS = 1 << 16
 _STORED_NAMES = STORED_TICK.names or ()
 
 
@@ -131,7 +130,7 @@ class RunWriter:
         expected = self.ticks + len(ticks)
         self._append("ticks", _stored(ticks))
         self.flush()
-        if len(ticks) >= _SYNCED_AT_ONCE_TICKS:
+        if len(ticks) >= LONG_BLOCK_TICKS:  # the disk takes it meanwhile, which leaves less for a commit to wait for
             self._due.set()
         if (failure := self._failure) and self.ticks < expected:
             fix = NO_ROOM.get(failure.errno or 0, "check the disk")
