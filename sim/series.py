@@ -34,6 +34,7 @@ MAX_NUTATION_RAD = 1.6
 _NODES = chebyshev.chebpts1(10)[5:]
 # The row, the column and the powers of each entry. The last column is the small pull toward equilibrium.
 _EVEN, _ODD, _RISE = (0, 2, 4, 6, 8), (1, 3, 5, 7, 9), 3
+_ENTRIES: list[tuple[int, int, tuple[int, ...]]]
 _ENTRIES = [(0, 0, _EVEN), (1, 1, _EVEN), (2, 2, _EVEN), (0, 1, _EVEN), (0, 2, _ODD), (1, 2, _ODD)]
 _ENTRIES += [(0, _RISE, _ODD[:2]), (1, _RISE, _ODD[:2]), (2, _RISE, _EVEN[:3])]
 # For each term: what it takes from each node, and its entry's row and column.

@@ -125,7 +125,7 @@ class LiveView:
         new.real, new.imag = ticks["mx"], -ticks["my"]  # conjugate, as Mx + iMy turns as exp(−iωt)
         if count := len(signal) // hop - 1:
             windows = np.lib.stride_tricks.sliding_window_view(signal, SPECTRUM_TICKS)[::hop] * _WINDOW
-            parts = np.fft.fft(windows, norm="forward", out=windows).view(np.float32)  # a norm keeps it single
+            parts = np.fft.fft(windows, norm="forward").view(np.float32)  # with a norm it stays in single precision
             self._power += np.einsum("ij,ij->j", parts, parts, dtype=float).reshape(-1, 2).sum(axis=1)
             self._windows += count
         self._unheard = signal[count * hop :]
