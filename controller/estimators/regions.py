@@ -107,12 +107,12 @@ def fit_regions(
     )
 
     lines = residual_chi2 = None
-    variances, blurred = even * amount**2, 0 * even
+    variances, together = even * amount**2, 0 * even
     if final or len(regions) > 1 or count:
         whole = readings if count else (all_columns[:, -1] / (turn if free_phase else 1)).real
         left, left_readings = _beyond(model, every, whole, amount)
         lines, residual_chi2 = nonnegative_fit(left[:, :inside], left_readings)
-        blurred, variances = _uncertain_amounts(dictionary, lines, total)
+        together, variances = _uncertain_amounts(dictionary, lines, total, templates if count else None)
     of_lines = np.c_[np.eye(len(regions))[dictionary.patch], np.zeros((len(even), size))]
     of_parameters = np.c_[np.zeros((size, len(regions))), np.eye(size)]
     atoms_mM = float(total.weights @ readings)
@@ -121,8 +121,8 @@ def fit_regions(
         values, covariance = np.array([atoms_mM]), np.array([[total.std_error(in_regions) ** 2]])
     else:
         # Many small lines can each be miscounted a little in one direction, so their sum is one more unknown.
-        summed = Model(templates, np.c_[model.fitted, templates @ blurred], np.r_[model.spreads, 1])
-        sums = variances, of_lines, np.vstack([of_parameters, blurred @ of_lines])
+        summed = Model(templates, np.c_[model.fitted, templates @ together], np.r_[model.spreads, 1])
+        sums = variances, of_lines, np.vstack([of_parameters, together @ of_lines])
         weights = summed.weights(*sums)
         values = readings @ weights
         in_regions = abs(atoms_mM - values[len(regions) :][:count] @ atoms) + total.noise
@@ -233,19 +233,30 @@ def _beyond(model: Model, templates: np.ndarray, readings: np.ndarray, amount: f
     return both[:, :-1].astype(np.float32), both[:, -1]
 
 
-def _uncertain_amounts(dictionary: Dictionary, lines: np.ndarray, total: Total) -> tuple[np.ndarray, np.ndarray]:
-    """Where the fitted lines may really be, and variances that let all of a cluster be at any one place in it."""
+def _uncertain_amounts(
+    dictionary: Dictionary, lines: np.ndarray, total: Total, templates: np.ndarray | None
+) -> tuple[np.ndarray, np.ndarray]:
+    """Where the fitted lines may really be, and variances that let all of a cluster be at any one place in it.
+
+    Beside compounds, `templates` are given. Lines fitted to noise would eat into a compound, so a cluster whose
+    shift is not clear may then lie anywhere.
+    """
     places_hz, fitted = dictionary.precession_hz[: len(lines)], np.flatnonzero(lines)
     apart_hz = places_hz[fitted, None] - places_hz
     t1_apart, t2_apart = (
         np.log(time_s[fitted, None] / time_s[: len(lines)]) for time_s in (dictionary.t1_s, dictionary.t2_s)
     )
     near = np.exp(-0.5 * ((apart_hz / dictionary.step_hz) ** 2 + (t1_apart / 1.5) ** 2 + (t2_apart / 0.6) ** 2))
-    blurred = _AS_FITTED * lines + (1 - _AS_FITTED) * lines[fitted] / near.sum(axis=1) @ near
     widths_hz = 3 * dictionary.step_hz + dictionary.rig.spread_hz + 1 / (math.pi * dictionary.t2_s[fitted, None])
-    clusters = lines[fitted] @ np.exp(-0.5 * (apart_hz / widths_hz) ** 2)
-    unseen = math.hypot(_UNSEEN_SHARE * lines.sum(), _UNSEEN_SIGMAS * total.noise)
-    return blurred, blurred * clusters + unseen**2 / len(lines)
+    clusters, placed = lines[fitted] @ np.exp(-0.5 * (apart_hz / widths_hz) ** 2), lines.copy()
+    if templates is not None:
+        beside = (fitted + np.ceil(2 * widths_hz[:, 0] / dictionary.step_hz).astype(int)) % len(lines)
+        resolving = np.linalg.norm(templates[:, fitted] - templates[:, beside], axis=0) / math.sqrt(2)
+        placed[fitted] *= clusters[fitted] * resolving > FOUND_SIGMAS
+    blurred = _AS_FITTED * placed + (1 - _AS_FITTED) * placed[fitted] / near.sum(axis=1) @ near
+    anywhere = math.hypot(_UNSEEN_SHARE * lines.sum(), _UNSEEN_SIGMAS * total.noise) + (lines - placed).sum()
+    together = blurred if templates is None else np.full(len(lines), anywhere / len(lines))
+    return together, blurred * clusters + anywhere**2 / len(lines)
 
 
 def _reconciled(
