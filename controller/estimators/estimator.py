@@ -235,7 +235,7 @@ class Estimator:
         estimate, solution = self.estimate(), self._solution
         flags = {*self.verdict.flags, *(estimate.flags if estimate else ())}
         if solution and self._tests:
-            flags |= self._tests.doubts(self._running, solution) - (
+            flags |= self._tests.doubts(self._running, solution, self._ticks * self.rig.tick_s) - (
                 {"model_mismatch"} if self.verdict.excused else set()
             )
         elif solution:

@@ -47,7 +47,7 @@ class MatrixTests:
         self._columns = np.vstack([unit[templates], derivatives, balances * _WEIGHT_STEP, unit[-2:]])
         self._owners = np.r_[np.repeat(range(count), replayed.each - 1), owners]
 
-    def doubts(self, running: Replayed, solution: Solution) -> set[str]:
+    def doubts(self, running: Replayed, solution: Solution, seconds: float) -> set[str]:
         products, shape = running.sums.read()[0], np.abs(solution.amounts) + 1e-30
         turned = out_of_phase((shape @ products[:-1, :-1] @ shape).real, shape @ products[:-1, -1], solution.variance)
         raised = {"model_mismatch": turned}
@@ -60,6 +60,9 @@ class MatrixTests:
                 "model_mismatch": turned or freed.mismatch,
                 "drift": drifts(stretches, freed.coefficients, solution.variance),
             }
+        # A large drift spoils that fit too. It shows in the templates alone, once the run's opening counts for little.
+        if seconds > OPENING_SECONDS and drifts(running.sums.stretches()[1:], solution.amounts, solution.variance):
+            raised["drift"] = True
         return {flag for flag in raised if raised[flag]}
 
 
