@@ -14,7 +14,7 @@ from controller.evaluation.forecast import Plan
 from controller.methods.choose import choose_method
 from firmware_bridge import load_rig
 from sim import load_sample
-from sim.matrix import PRIORS, conditions_at
+from sim.matrix import STEPS, conditions_at
 
 
 def readings(plan: Plan, seconds: float, truth: dict[str, float], repeat: int, seed: int) -> np.ndarray:
@@ -41,7 +41,9 @@ with tempfile.TemporaryDirectory() as os.environ["SPINCOUNT_HOME"]:
 
     plan, covered = Plan(benchtop, caffeine, "unknown", 57, 0.01, 60), []
     for seed in range(200):
-        truth = conditions_at(random.normal(size=len(PRIORS))).model_dump() | {"phase_deg": random.uniform(-180, 180)}
+        truth = conditions_at(random.normal(size=len(STEPS))).model_dump() | {"phase_deg": random.uniform(-180, 180)}
         ((error, std_error),) = readings(plan, 15, truth, 1, seed)
         covered.append(abs(error) < 1.96 * std_error)
-    print(f"unknown matrix, drawn from the priors: the 95% interval covers the truth in {np.mean(covered):.1%} of runs")
+    print(
+        f"unknown matrix, within the usual changes: the 95% interval covers the truth in {np.mean(covered):.1%} of runs"
+    )

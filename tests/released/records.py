@@ -41,7 +41,20 @@ def replay(spincount, case):
     outcome = spincount(*case["command"].split(), "--json")
     assert outcome.status == case["status"], outcome.out + outcome.err
     printed = json.loads(json.dumps(outcome.results).replace(f"{Path.cwd()}/", ""))
-    return departures(printed, case["printed"], case.get("rel", 1e-6))
+    if (then := case["printed"])[:1] and then[0].get("matrix") == "unknown" and "run_file" in then[0]:
+        return [each for pair in zip(printed, then, strict=True) for each in departures_under_wider_priors(*pair)]
+    return departures(printed, then, case.get("rel", 1e-6))
+
+
+def departures_under_wider_priors(now, then):
+    """The release took T1 and T2 to be right to 20%, which pulled each fit by a little of its error bar."""
+    fitted, errors = then["fitted"], then["fitted_std_error"]
+    found = departures(now, then | {"fitted": dict.fromkeys(fitted, ANY), "fitted_std_error": ANY}, 0.02)
+    found += departures(now["fitted_std_error"], errors, 0.15)
+    found += [name for name in fitted if abs(now["fitted"][name] - fitted[name]) > 0.5 * errors[name]]
+    return found + ["concentration_mM"] * (
+        abs(now["concentration_mM"] - then["concentration_mM"]) > 0.1 * then["std_error_mM"]
+    )
 
 
 def digest(path):
