@@ -37,6 +37,8 @@ class Tally:
 
     def add(self, value: float, error: float, truth: float, valid: bool, usual: bool = True) -> None:
         self.rows.append((value, error, truth, valid, usual))
+        if len(self.rows) % 50 == 0:
+            print("so far,", self, file=sys.stderr)
 
     def __str__(self) -> str:
         value, error, truth, valid, usual = np.array(self.rows).T

@@ -158,3 +158,9 @@ def test_a_gap_too_long_to_recover_is_not_valid(spincount, board, on_board):
 def test_feedback_that_the_link_cannot_carry_is_refused_unarmed(spincount, board, on_board):
     outcome = spincount(*on_board, "--set", "delay_ticks=0")
     assert outcome.status == 2 and "set delay_ticks" in outcome.err and board.stats()["first_row"] is None
+
+
+def test_adaptive_plans_between_bursts_through_the_board(spincount, on_board):
+    outcome = spincount(*on_board, "--method", "adaptive", "--matrix", "unknown", "--seconds", 3)
+    assert_right(outcome)
+    assert outcome.result["method"] == "adaptive" and outcome.result["fault"] is None
