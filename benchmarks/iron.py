@@ -15,7 +15,7 @@ from sim import load_sample
 from sim.matrix import STEPS
 from sim.model import with_carrier
 
-USUAL_MM, SECONDS, RIVAL_DRAWS = 4, 120, 40
+USUAL_MM, SECONDS, RIVAL_DRAWS = 4, 120, 30
 sample = load_sample("phosphate")
 rig = with_carrier(load_rig("benchtop", {"noise": 10.5}), sample)
 chooser, ticks = CompoundShots(rig, sample, "unknown", neighbour_share=1e-6), SECONDS / rig.tick_s

@@ -51,8 +51,10 @@ def free_the_model(products: np.ndarray, variance: float, owners: np.ndarray) ->
         return np.linalg.pinv(part / size / size[:, None], 1e-9, hermitian=True) / size / size[:, None]
 
     covariance, held_covariance = inverted(information), inverted(information[:count, :count])
-    freed, held = covariance @ slope, held_covariance @ slope[:count]
-    explained, bias = freed @ slope - held @ slope[:count], held - freed[:count]
+    held = held_covariance @ slope[:count]
+    left = slope - information[:, :count] @ held  # or a solvent's signal would drown it in rounding
+    step = covariance @ left
+    freed, explained, bias = step + np.pad(held, (0, len(step) - count)), step @ left, -step[:count]
     spread = np.sqrt((covariance.diagonal()[:count] - held_covariance.diagonal()).clip(min=0))
     significant = explained > chi_squared_limit(len(slope) - count)
     significant |= ((bias**2 > chi_squared_limit(1) * spread**2) & (spread > 0)).any()

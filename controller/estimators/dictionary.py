@@ -9,11 +9,12 @@ import numpy as np
 
 from controller.estimators import Spectra
 from controller.estimators.binning import Band, Bins
-from controller.estimators.shots import MAX_KINDS, Kind, Shots
+from controller.estimators.shots import Kind, Shots
 from firmware_bridge.rig import Rig
 from sim.dictionary import Grid, Patch
 
 _MAX_BURST_S = 12.0
+_MAX_KEPT_BYTES = 100e6  # of the gains of bursts that may be met again
 _LEAST_ENERGY, _LEAST_OTHER_ENERGY = 1e-6, 1e-4  # shares below which a component is dropped
 _MAX_HARMONIC, _HUM_MARGIN = 25, 2.0
 
@@ -68,7 +69,7 @@ class Dictionary:
     def respond(self, levels: np.ndarray, bins: Bins, rested: bool = False) -> Response:
         """If the spins are always `rested` before it, half of the work is saved."""
         if (response := self._responses.get(key := (levels.tobytes(), rested))) is None:
-            if len(self._responses) > MAX_KINDS:
+            if sum(known.gain.nbytes for known in self._responses.values()) > _MAX_KEPT_BYTES:
                 self._responses.clear()
             gain, kept = self._play(levels, bins, 1.0)
             offset, regained = (0.0, 0.0) if rested else self._play(levels, bins, 0.0)

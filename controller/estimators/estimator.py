@@ -13,10 +13,12 @@ from controller.estimators.diagnostics import drifts
 from controller.estimators.folding import Folder
 from controller.estimators.known import MatrixTests, Sensitivity
 from controller.estimators.matrix import (
+    FOUND,
     SETTLED,
     Stretches,
     fit_matrix,
     fitted_of,
+    likelier_point,
     replay,
     strays_from_priors,
     trials_of,
@@ -115,7 +117,8 @@ class Estimator:
 
         def job() -> Replayed | None:
             fit: Solution | RegionFit | None = solution
-            replayed = None if kept is None else fit_matrix(self.rig, self._sample, lambda: kept, solution)
+            start = solution.point if solution and solution.clarity > FOUND else None
+            replayed = None if kept is None else fit_matrix(self.rig, self._sample, lambda: kept, start)
             if replayed:
                 fit = replayed.solve()
             elif shots:
@@ -177,9 +180,9 @@ class Estimator:
                 flags=fit.verdict.flags | ({"model_mismatch"} if fit.moved > 2 else set())
             )
 
-    def _conclude_matrix(self, stretches: Stretches) -> None:
+    def _conclude_matrix(self, stretches: Stretches, start: np.ndarray | None = None) -> None:
         rig, sample = self.rig, self._sample
-        self._running = fit_matrix(rig, sample, stretches)
+        self._running = fit_matrix(rig, sample, stretches, start)
         self._solution = found = self._running.solve()
         if found is None:
             return
@@ -187,7 +190,9 @@ class Estimator:
         models = [model for own in trials for model in own.models(rig, sample, found)]
         self._running = replay(Replayed(rig, sample, found.point, models, dictionary.new_shots()), stretches())
         self._solution = found = self._running.solve()
-        if found:
+        if found and start is None and (start := likelier_point(found, self._running, trials)) is not None:
+            self._conclude_matrix(stretches, start)
+        elif found:
             self.verdict = survey(rig, sample, dictionary, self._running, found)
             self._solution = weigh(found, self._running, trials)
 

@@ -35,10 +35,10 @@ def replay(replayed: Replayed, stretches: Iterable[Stretch]) -> Replayed:
     return replayed
 
 
-def fit_matrix(rig: Rig, sample: Sample, stretches: Stretches, earlier: Solution | None = None) -> Replayed:
+def fit_matrix(rig: Rig, sample: Sample, stretches: Stretches, start: np.ndarray | None = None) -> Replayed:
     """Replays the run around better and better points."""
-    if earlier is not None and earlier.point is not None and earlier.clarity > FOUND:
-        return _descend(rig, sample, stretches, earlier.point)
+    if start is not None:
+        return _descend(rig, sample, stretches, start)
     point = _search_offset(rig, sample, _opening(stretches, 2 * OPENING_TICKS))
     opening = _descend(rig, sample, lambda: _opening(stretches, OPENING_TICKS), point)
     if sum(len(stretch.levels) for stretch in _opening(stretches, OPENING_TICKS)) < OPENING_TICKS:
@@ -139,6 +139,20 @@ def trials_of(sample: Sample, solution: Solution) -> list[Trials]:
 def _cells(centre: float, reach: float, most: float, count: int) -> tuple[np.ndarray, float]:
     low, high = max(centre - reach, RELAXATION_RANGE[0]), min(centre + reach, most)
     return low + (np.arange(count * (high > low)) + 0.5) * (high - low) / count, (high - low) / count
+
+
+def likelier_point(solution: Solution, replayed: Replayed, trials: list[Trials]) -> np.ndarray | None:
+    """A descent on a weak signal can settle on noise, at another phase. A trial then shows the signal more clearly."""
+    if solution.clarity > FOUND or solution.point is None or not trials:
+        return None
+    products, points = replayed.sums.read()[0], []
+    for own in trials:
+        points += list(np.tile(solution.point, (len(own.points), 1)))
+        for point, times in zip(points[-len(own.points) :], own.points, strict=True):
+            point[2 * own.compound : 2 * own.compound + 2] = times
+    at = replayed.size + np.arange(len(points))
+    clarities = np.abs(products[at, -1]) / np.sqrt(products[at, at].real.clip(min=LEAST_ENERGY) * solution.variance)
+    return points[clarities.argmax()] if clarities.max() > max(FOUND / 2, solution.clarity + 0.5) else None
 
 
 def weigh(solution: Solution, replayed: Replayed, trials: list[Trials]) -> Solution:

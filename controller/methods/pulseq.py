@@ -35,7 +35,8 @@ def read_pulseq(path: Path, rig: Rig, sample: Sample) -> np.ndarray:
     sequence = pypulseq.Sequence(use_block_cache=False)
     with _reading(path):
         sequence.read(str(path))
-    lengths = {n: _ticks(s, rig, f"{path}, block {n}: its duration") for n, s in sequence.block_durations.items()}
+        durations_s = {number: float(time_s) for number, time_s in sequence.block_durations.items()}
+    lengths = {n: _ticks(s, rig, f"{path}, block {n}: its duration") for n, s in durations_s.items()}
     if not 0 < sum(lengths.values()) <= MAX_PERIOD_TICKS:
         raise InputError(f"{path}: a Pulseq sequence needs [BLOCKS] of 1 to {MAX_PERIOD_TICKS} ticks in all")
 

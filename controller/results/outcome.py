@@ -63,6 +63,12 @@ class Outcomes(_Shown, list[Row]):
         super().__init__(rows)
         self._text, self._picture = text, Path(picture) if picture else None
 
+    def __getattr__(self, name: str) -> Any:
+        """A list of one answers for its row."""
+        if len(self) != 1 or name.startswith("_"):
+            raise AttributeError(f"this is a list of {len(self)} results, so ask one of them for '{name}'")
+        return getattr(self[0], name)
+
     def __str__(self) -> str:
         return "\n".join(map(str, self)) if self._text is None else self._text
 

@@ -86,18 +86,20 @@ def keys(value, at=""):
     return set()
 
 
-def schema_keys(schema, document, at=""):
+def schema_keys(schema, document, at="", inside=()):
     """The same for a JSON schema, whose references point into `document`."""
     if "$ref" in schema:
+        if schema["$ref"] in inside:  # it holds others of its own kind
+            return set()
         target = document
         for step in schema["$ref"].split("/")[1:]:
             target = target[step]
-        return schema_keys(target, document, at)
+        return schema_keys(target, document, at, (*inside, schema["$ref"]))
     found = set()
     for key, inner in schema.get("properties", {}).items():
-        found |= {at + key, *schema_keys(inner, document, f"{at}{key}.")}
+        found |= {at + key, *schema_keys(inner, document, f"{at}{key}.", inside)}
     for inner in (*schema.get("anyOf", ()), *schema.get("oneOf", ()), *schema.get("allOf", ()), schema.get("items")):
-        found |= schema_keys(inner, document, at) if inner else set()
+        found |= schema_keys(inner, document, at, inside) if inner else set()
     return found
 
 

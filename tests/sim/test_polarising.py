@@ -79,8 +79,8 @@ def test_a_released_design_stays_unless_it_is_too_hot():
     water, hot = (np.load(READY / file_name("ernst", rig, one, "known"))["levels"] for one in (WATER, phosphate))
     assert (design("ernst", rig, WATER) == water).all()
     assert (design("ernst", microtesla(duty=0.3), WATER) == POLARISING).mean() <= 0.3
-    with pytest.raises(InputError, match="max_polarise_duty"):
-        choose_method("ernst", rig, phosphate, hashes={"drive": drive_hash(hot)})
+    asked_for = choose_method("ernst", rig, phosphate, hashes={"drive": drive_hash(hot)}).levels
+    assert (asked_for == POLARISING).mean() <= 0.75 < (hot == POLARISING).mean()
     assert (choose_method("ernst", microtesla(duty=0.95), phosphate).levels == hot).all()
 
 

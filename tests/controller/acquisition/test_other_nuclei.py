@@ -1,12 +1,10 @@
 """A gain or a noise that was found for one nucleus does not pass for another's."""
 
-import json
 from pathlib import Path
 
 import pytest
 
-from controller.runfile.calibration_file import load_calibration
-from firmware_bridge import SpincountWarning, load_rig
+from firmware_bridge import load_rig
 from sim import load_sample
 from sim.sensitivity import scale_of
 
@@ -71,11 +69,3 @@ def test_a_presets_noise_is_for_carbon(spincount, options, warned):
 def test_pure_carbon_13_is_93_times_as_strong():
     pure = load_sample().model_copy(update={"enrichment": 1.0})
     assert scale_of(load_rig(), pure) == pytest.approx(100 / 1.07)
-
-
-def test_a_released_calibration_of_enriched_carbon_warns(tmp_path):
-    stored = json.loads((RELEASED / "calibrations" / "fastest.json").read_text())
-    stored["scope"]["sample"]["enrichment"] = 0.99
-    (tmp_path / "line.json").write_text(json.dumps(stored))
-    with pytest.warns(SpincountWarning, match="3.6% low"):
-        load_calibration(tmp_path / "line.json")

@@ -75,7 +75,7 @@ def test_a_result_comes_as_milligrams_of_the_element(spincount):
 def test_enrichment_shrinks_the_error_and_not_the_reading(spincount, tmp_path):
     line = "[[lines]]\nppm = 60\nweight = 1\nt1_s = 1\nt2_s = 0.5\n"
     errors = []
-    for key in ("", "enrichment = 0.111\n"):
+    for key in ("", "enrichment = 0.107\n"):
         (tmp_path / "c.toml").write_text(f'nucleus = "13C"\n{key}{line}')
         (result,) = measure(spincount, f"--sample {tmp_path}/c.toml --method one-pulse --seconds 1")
         assert abs(sigmas_off([result], 57)) < 4

@@ -4,6 +4,14 @@ import numpy as np
 import pytest
 
 import spincount as api
+from controller.estimators.estimator import Estimator
+from controller.methods.choose import choose_method
+from firmware_bridge import load_rig
+from firmware_bridge.backend import RunRequest
+from firmware_bridge.loop import run_unrecorded
+from sim.model import with_carrier
+from sim.sample import load_mixture
+from sim.virtual.backend import simulated_backends
 from tests.controller.estimators.conftest import within_error
 
 
@@ -18,17 +26,24 @@ def test_a_minor_compound_is_counted_beside_a_major_one(benchtop, ortho, phytate
     assert result.atoms_mM == pytest.approx(6 * minor.concentration_mM + major.concentration_mM)
 
 
-def test_errors_and_their_correlation_are_those_of_repeats(spincount, ortho, phytate):
-    where = "--rig benchtop --set noise=1 --method one-pulse --seconds 1 --seed 1 --truth concentration_mM=5 --json"
-    results = spincount("measure", "--analyte", phytate, "--analyte", ortho, *where.split(), "--repeat", 120).results
-    values = np.array(
-        [[one["concentration_mM"] for one in each["components"]] + [each["atoms_mM"]] for each in results]
+def test_errors_and_their_correlation_are_those_of_repeats(compound, ortho):
+    sample = load_mixture([compound("near", "31P", [(5.75, 2, 2, 0.2)]), ortho])
+    rig = with_carrier(load_rig("benchtop", {"noise": 1}), sample)
+    method, backends = (
+        choose_method("one-pulse", rig, sample),
+        simulated_backends(rig, sample, ["concentration_mM=5"], False),
     )
-    stated = [one["std_error_mM"] for one in results[0]["components"]] + [results[0]["atoms_std_error_mM"]]
-    assert values.std(axis=0) == pytest.approx(stated, rel=0.2)
-    assert (np.abs(values.mean(axis=0) - [5, 5, 35]) < 0.35 * np.array(stated)).all()
-    assert np.corrcoef(values.T)[0, 1] == pytest.approx(results[0]["correlations"][0][1], abs=0.2)
-    assert results[0]["correlations"][0][1] < -0.3
+    values = []
+    for seed in range(300):
+        estimator = Estimator(rig, sample, "known")
+        estimator.update(run_unrecorded(rig, method.bind, backends(seed), RunRequest(1500, False)))
+        found = estimator.estimate()
+        values.append([*(amount.concentration_mM for amount in found.amounts), found.atoms_mM])
+    stated = np.r_[np.sqrt(found.covariance.diagonal()), found.atoms_std_error_mM]
+    assert np.std(values, axis=0) == pytest.approx(stated, rel=0.12)
+    assert (np.abs(np.mean(values, axis=0) - [5, 5, 15]) < 0.2 * stated).all()
+    correlation = found.covariance[0, 1] / stated[0] / stated[1]
+    assert correlation < -0.6 and np.corrcoef(np.transpose(values))[0, 1] == pytest.approx(correlation, abs=0.08)
 
 
 def test_a_solvent_5000_times_as_strong_is_just_another_analyte(benchtop, compound):

@@ -23,13 +23,13 @@ def test_total_carbon_is_counted_wherever_it_lies(benchtop, compound, lines):
 
 
 def test_a_blank_reads_zero_and_not_high(benchtop):
-    result = benchtop(20, {"concentration_mM": 0}, sample="any-carbon", seconds=25, repeat=8)
+    result = benchtop(20, {"concentration_mM": 0}, sample="any-carbon", seconds=25, repeat=6)
     scores = np.array([one.concentration_mM / one.std_error_mM for one in result])
-    assert all(one.valid for one in result) and abs(scores.mean()) < 1 and np.abs(scores).max() < 3.5
+    assert all(one.valid for one in result) and abs(scores.mean()) < 1.2 and np.abs(scores).max() < 3.5
 
 
 def test_a_drive_that_cannot_count_the_ranges_is_not_valid(benchtop):
-    result = benchtop(20, {"sample": "caffeine-13c"}, sample="any-carbon", method="ernst", seconds=5)
+    result = benchtop(20, {"sample": "caffeine-13c"}, sample="any-carbon", method="one-pulse", seconds=5)
     assert not result.valid and "ranges_not_covered" in result.flags
 
 

@@ -39,8 +39,7 @@ def test_the_output_limits_hold_and_are_never_met():
 
 def test_it_runs_paced(spincount):
     where = "--rig benchtop --set noise=1 --sample phosphate --truth t1_scale=0.05 --truth t2_scale=0.2 --seed 1"
-    outcome = spincount(
-        "measure", *where.split(), *"--method adaptive --matrix unknown --realtime --seconds 4 --json".split()
-    )
+    how = "--method adaptive --matrix unknown --realtime --seconds 4 --json"
+    outcome = spincount("measure", *where.split(), *how.split())
     assert outcome.result["ticks"] == 20_000 and outcome.result["latency_us"], outcome.err
     assert abs(outcome.result["concentration_mM"] - 57) < 4 * outcome.result["std_error_mM"]
