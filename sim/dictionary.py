@@ -14,7 +14,8 @@ from sim.kernel import LANES, MX, MY, MZ, Isochromats, lanes_in
 from sim.spins import Spins, leap, magnetisation, new_spins, step_block
 from sim.vectors import WIDTH, load, store
 
-_RELAXATION_RATIO = 2.3  # between neighbouring times of the grid, at most
+# Between neighbouring times of the grid, at most. Patches that only relaxation tells apart need the finer.
+_RELAXATION_RATIO, _FINE_RATIO = 2.3, 1.45
 _SPREAD_SIGMAS = 3.2
 
 
@@ -26,13 +27,13 @@ class Patch(NamedTuple):
     t2_s: tuple[float, float]  # and never above T1
 
 
-def _times(low_s: float, high_s: float) -> np.ndarray:
-    return np.geomspace(low_s, high_s, 1 + math.ceil(math.log(high_s / low_s) / math.log(_RELAXATION_RATIO) - 1e-9))
+def _times(low_s: float, high_s: float, ratio: float) -> np.ndarray:
+    return np.geomspace(low_s, high_s, 1 + math.ceil(math.log(high_s / low_s) / math.log(ratio) - 1e-9))
 
 
-def _pairs(patch: Patch) -> list[tuple[float, float]]:
-    t1s_s = _times(max(patch.t1_s[0], patch.t2_s[0]), patch.t1_s[1])
-    return sorted({(t1_s, min(t1_s, t2_s)) for t1_s, t2_s in itertools.product(t1s_s, _times(*patch.t2_s))})
+def _pairs(patch: Patch, ratio: float) -> list[tuple[float, float]]:
+    t1s_s = _times(max(patch.t1_s[0], patch.t2_s[0]), patch.t1_s[1], ratio)
+    return sorted({(t1_s, min(t1_s, t2_s)) for t1_s, t2_s in itertools.product(t1s_s, _times(*patch.t2_s, ratio))})
 
 
 class Grid:
@@ -43,7 +44,9 @@ class Grid:
 
     def __init__(self, rig: Rig, patches: Sequence[Patch], most: int, b1_error: float = 0.0) -> None:
         self._rig, sigma_hz = rig, rig.spread_hz / math.sqrt(8 * math.log(2))
-        span_hz = sum(np.ptp(patch.precession_hz) * len(_pairs(patch)) for patch in patches)
+        bands_hz = itertools.pairwise(sorted(patch.precession_hz for patch in patches))
+        ratio = _FINE_RATIO if any(upper[0] < lower[1] for lower, upper in bands_hz) else _RELAXATION_RATIO
+        span_hz = sum(np.ptp(patch.precession_hz) * len(_pairs(patch, ratio)) for patch in patches)
         # No finer than a line is wide.
         self.step_hz = max(span_hz / most, sigma_hz / 3, 0.05 / max(patch.t2_s[1] for patch in patches))
         lines, isochromats, self._rows = [], [], []
@@ -56,7 +59,7 @@ class Grid:
             reach = math.ceil(_SPREAD_SIGMAS * sigma_hz * parts / step_hz)
             shares = np.exp(-0.5 * (np.arange(-reach, reach + 1) * step_hz / parts / (sigma_hz or 1)) ** 2)
             fine_hz = low_hz + np.arange(-reach, steps * parts + reach + 1) * step_hz / parts
-            for count, (t1_s, t2_s) in enumerate(_pairs(patch)):
+            for count, (t1_s, t2_s) in enumerate(_pairs(patch, ratio)):
                 b1_scale = rig.tuning.b1_scale * (1 + b1_error * (-1) ** count)
                 nutation_hz = rig.nutation_hz or (fine_hz - rig.tuning.offset_hz) * rig.nutation_per_precession
                 isochromats.append(Isochromats(*np.broadcast_arrays(fine_hz, nutation_hz * b1_scale, t1_s, t2_s, 1.0)))

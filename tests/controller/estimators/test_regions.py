@@ -59,6 +59,12 @@ def test_oil_is_told_from_water_by_t2_alone(benchtop, compound):
     assert result.valid and within_error(oil, 300) and within_error(water, 700) and oil.std_error_mM < 60
 
 
+def test_water_close_to_the_border_of_its_t2_takes_nothing_from_the_oil(benchtop, compound):
+    hidden = compound("hidden", "1H", [(1.4, 30_000, 0.22, 0.11), (4.7, 74_000, 0.75, 0.73)])
+    result = benchtop(10.5, {"sample": hidden, "concentration_mM": 1}, sample="oil-and-water", seconds=40)
+    assert result.valid and within_error(result.components[0], 30_000, 1.5)
+
+
 def test_regions_stand_for_everything_else_beside_a_compound(benchtop):
     truth = {"caffeine-13c.concentration_mM": 40, "any-carbon.concentration_mM": 200}
     result = benchtop(5, truth, analyte=["caffeine-13c", "any-carbon"], seconds=45)
